@@ -1,0 +1,39 @@
+"""Results on standard output, as JSON or as text for people."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from bpd_exact.cli.models import Loaded
+from bpd_exact.rationals import exact_text
+from bpd_exact.results import Count
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(document))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print rows in aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        click.echo("  ".join(cells).rstrip())
+
+
+def count_json(model: Loaded, count: Count) -> dict[str, Any]:
+    """One entry of ``results``."""
+    return {
+        "tau": exact_text(model.shown(count.tau)),
+        "below": exact_text(count.below),
+        "equal": exact_text(count.equal),
+        "above": exact_text(count.above),
+        "undecided": exact_text(count.undecided),
+        "bpd": None if count.bpd is None else exact_text(count.bpd),
+        "bpd_bounds": [exact_text(bound) for bound in count.bpd_bounds],
+        "method": count.method,
+    }

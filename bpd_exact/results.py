@@ -1,0 +1,56 @@
+"""The answer to a count."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from bpd_exact.rationals import brief_text, density_text
+
+
+@dataclass(frozen=True, repr=False)
+class Count:
+    """How many policies have a value below, equal to and above ``tau``.
+
+    The count is exact when ``undecided`` is 0. Otherwise it was stopped early: each side holds at
+    least the number given, and ``bpd_bounds`` is proved.
+    """
+
+    tau: Fraction
+    below: int
+    equal: int
+    above: int
+    undecided: int = 0
+    method: str = field(default="", compare=False)
+
+    @property
+    def policies(self) -> int:
+        return self.below + self.equal + self.above + self.undecided
+
+    @property
+    def exact(self) -> bool:
+        return not self.undecided
+
+    @property
+    def bpd_bounds(self) -> tuple[Fraction, Fraction]:
+        bad = self.below + self.equal
+        return Fraction(bad, self.policies), Fraction(bad + self.undecided, self.policies)
+
+    @property
+    def bpd(self) -> Fraction | None:
+        """The share of policies worth at most tau, or None if the count is not exact."""
+        return self.bpd_bounds[0] if self.exact else None
+
+    @property
+    def gpd(self) -> Fraction | None:
+        """The share of policies worth more than tau, or None if the count is not exact."""
+        return Fraction(self.above, self.policies) if self.exact else None
+
+    def __repr__(self) -> str:
+        low, high = self.bpd_bounds
+        sides = ("below", "equal", "above") + ("undecided",) * (not self.exact)
+        counts = ", ".join(f"{side} {brief_text(getattr(self, side))}" for side in sides)
+        answer = (
+            f"{brief_text(low)} (exact)"
+            if self.exact
+            else f"from {density_text(low)} to {density_text(high)} (proved bounds)"
+        )
+        return f"<Count at tau {brief_text(self.tau)}: BPD {answer}; {counts}>"

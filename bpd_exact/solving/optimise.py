@@ -1,0 +1,104 @@
+"""Exact policy iteration: a policy that is best, or worst, in every state at once.
+
+When every row may stop, this is the textbook method. Otherwise the graph is analysed first, as
+docs/engine.md explains: states of infinite value are set aside, a state on a loop that pays
+nothing may choose to end the episode instead, and the iteration begins with a policy that stops.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flint import fmpq
+
+from bpd_exact.solving.linear import solve
+from bpd_exact.solving.loops import Actions, approach, closed_part, end_components, every_action
+from bpd_exact.solving.system import END, Row, System, Worth
+
+
+class Solution(NamedTuple):
+    picks: list[int]
+    values: list[Worth]
+    start: Worth
+
+
+def maximise(system: System, hint: Sequence[int] | None = None) -> Solution:
+    """The best policy. ``hint`` is a guess at it, which only saves time."""
+    if system.discounted:
+        picks = list(hint or [0] * len(system.rows))
+        values: list[Worth] = list(_iterate(system.rows, picks))
+    else:
+        picks, values = _maximise_total(system)
+    return Solution(picks, values, system.start.worth(values))
+
+
+def minimise(system: System, hint: Sequence[int] | None = None) -> Solution:
+    picks, negatives, _ = maximise(system.negated(), hint)
+    values = [None if value is None else -value for value in negatives]
+    return Solution(picks, values, system.start.worth(values))
+
+
+def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
+    """Improve ``picks`` in place until it is best, and return its values.
+
+    An improvement is visible at once to the states after it, and the direction alternates, so
+    that news travels the length of a chain in one round.
+    """
+    order = [state for state, choices in enumerate(rows) if len(choices) > 1]
+    while True:
+        values = solve([choices[pick] for choices, pick in zip(rows, picks, strict=True)])
+        improved = False
+        order.reverse()
+        for state in order:
+            for action, row in enumerate(rows[state]):
+                if action != picks[state]:
+                    worth = sum((w * values[t] for t, w in row.moves.items()), row.reward)
+                    if worth > values[state]:
+                        picks[state], values[state], improved = action, worth, True
+        if not improved:
+            return values
+
+
+def _maximise_total(system: System) -> tuple[list[int], list[Worth]]:
+    rows = system.rows
+    gaining = _towards_endless_gain(rows) if system.endless > 0 else {}
+    idle = end_components(rows, lambda row: not row.reward)
+    idle = [component for component in idle if not component.keys() & gaining.keys()]
+    options = [list(choices) for choices in rows]
+    for component in idle:
+        for state in component:
+            options[state].append(END)
+    usable, stopping = _surely_stopping(
+        options, {s: some for s, some in every_action(options).items() if s not in gaining}
+    )
+    finite = [[options[s][a] for a in usable.get(s, ())] or [END] for s in range(len(rows))]
+    chosen = [usable[s].index(stopping[s]) if s in usable else 0 for s in range(len(rows))]
+    values = _iterate(finite, chosen)
+    picks = [usable[s][i] if s in usable else gaining.get(s, 0) for s, i in enumerate(chosen)]
+    for component in idle:
+        # All its states have one best value. If ending is best in one, circling is in all.
+        if any(picks[state] == len(rows[state]) for state in component):
+            for state, actions in component.items():
+                picks[state] = actions[0]
+    return picks, [value if s in usable else None for s, value in enumerate(values)]
+
+
+def _towards_endless_gain(rows: Sequence[Sequence[Row]]) -> dict[int, int]:
+    """Actions that are worth inf together, in every state where inf can be had."""
+    picks: dict[int, int] = {}
+    for component in end_components(rows):
+        paying = {s: a for s, actions in component.items() for a in actions if rows[s][a].reward}
+        picks |= paying | approach(rows, component, paying)
+    return picks | approach(rows, every_action(rows), picks)
+
+
+def _surely_stopping(
+    rows: Sequence[Sequence[Row]], actions: Actions
+) -> tuple[Actions, dict[int, int]]:
+    """The actions after which stopping can still be made certain, and a policy that does so."""
+    while True:
+        actions = closed_part(rows, actions)
+        picks = {s: a for s, some in actions.items() for a in some if rows[s][a].stop}
+        picks |= approach(rows, actions, picks)
+        if len(picks) == len(actions):
+            return actions, picks
+        actions = {state: actions[state] for state in picks}

@@ -1,0 +1,1 @@
+"""Checks of the paper's claims, and the certificate checker."""

@@ -1,0 +1,1 @@
+"""The ``bpd-check`` command: arguments and printing only."""
