@@ -40,7 +40,7 @@ def exact_text(number: int | Value) -> str:
 
     Unlike ``str``, this has no limit of 4,300 digits, which 4^7143 policies would pass.
 
-    >>> exact_text(Fraction(-6, 4)), exact_text(-math.inf), len(exact_text(10**5000))
+    >>> exact_text(Fraction(-6, 4)), exact_text(float("-inf")), len(exact_text(10**5000))
     ('-3/2', '-inf', 5001)
     """
     return str(number) if isinstance(number, float) else str(to_flint(number))
