@@ -1,0 +1,5 @@
+"""The paper's own algorithms and constructions."""
+
+from bpd_exact.paper.ladder import Ladder
+
+__all__ = ["Ladder"]

@@ -1,0 +1,175 @@
+"""The prefixes of a state order, sorted level by level by whether their best completion passes.
+
+A prefix fixes the actions of the first states. Eliminating those states leaves a smaller system
+with the same values, and prefixes that leave the same system share a node. A prefix whose best
+completion fails is *out* at every later level, and one whose worst completion passes is *in* at
+every later level, so only the *open* ones in between are extended.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from bpd_exact.rationals import Value
+from bpd_exact.solving.linear import substituted, without_self_loop
+from bpd_exact.solving.optimise import maximise, minimise
+from bpd_exact.solving.system import END, System
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """Prefixes of one length, numbered from 0 to ``ways`` - 1."""
+
+    ways: int = 0
+    starts: list[int] = field(default_factory=list)  # The first number that each source supplies.
+    sources: list[tuple["Node", int]] = field(default_factory=list)
+    children: list["Node"] = field(default_factory=list)  # By the next state's action.
+
+    def adopt(self, source: "Node", action: int) -> None:
+        """Take in the prefixes of ``source``, each followed by ``action``."""
+        self.starts.append(self.ways)
+        self.sources.append((source, action))
+        self.ways += source.ways
+
+    def prefix(self, number: int) -> list[int]:
+        node, actions = self, []
+        while node.sources:
+            i = bisect_right(node.starts, number) - 1
+            number -= node.starts[i]
+            node, action = node.sources[i]
+            actions.append(action)
+        return actions[::-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Residual:
+    """What a prefix leaves to decide, with guesses at the best and worst actions by state."""
+
+    system: System
+    states: Sequence[int]  # The original number of each state of the system.
+    best: dict[int, int]
+    worst: dict[int, int]
+
+    def fixing(self, state: int, action: int) -> "Residual":
+        """Eliminate the state under this action, and drop those that become unreachable."""
+        here, system = self.states.index(state), self.system
+        pivot = system.rows[here][action]
+        closed = pivot.moves.get(here) == 1
+        if closed and pivot.reward:  # Worth -inf or inf, which only a loop can express.
+            system = system.restricted([(here, action)])
+        else:
+            pivot = END if closed else without_self_loop(pivot, here)
+            rows = [
+                [substituted(row, here, pivot) for row in some] if s != here else ()
+                for s, some in enumerate(system.rows)
+            ]
+            system = System(substituted(system.start, here, pivot), rows, system.endless)
+        kept = sorted(system.reachable())
+        return Residual(system.on(kept), [self.states[s] for s in kept], self.best, self.worst)
+
+    def key(self) -> str:
+        """Text that determines the system. FLINT's rationals print faster than they hash."""
+        rows = [(self.system.start,), *self.system.rows]
+        return f"{self.states}{[[(r.reward, r.moves) for r in some] for some in rows]}"
+
+    def extreme(self, best: bool) -> tuple[Value, dict[int, int]]:
+        system, guess = self.system, self.best if best else self.worst
+        if not self.states:
+            return system.public(system.start.reward), guess
+        hint = [guess.get(s, 0) % len(r) for s, r in zip(self.states, system.rows, strict=True)]
+        solution = (maximise if best else minimise)(system, hint)
+        return system.public(solution.start), dict(zip(self.states, solution.picks, strict=True))
+
+
+@dataclass
+class Level:
+    inside: Node = field(default_factory=Node)
+    outside: Node = field(default_factory=Node)
+    open: list[Node] = field(default_factory=list)
+
+
+class Prefixes:
+    """The levels found so far. ``spend`` hears of each step's size, and may raise to stop it."""
+
+    def __init__(
+        self,
+        system: System,
+        order: Sequence[int],
+        passes: Callable[[Value], bool],
+        spend: Callable[[int], None],
+    ) -> None:
+        self._steps = [(state, len(system.rows[state])) for state in order]
+        self._passes, self._spend = passes, spend
+        states = sorted(system.reachable())
+        whole = Residual(system.on(states), states, {}, {})
+        for state in states:
+            first, *others = system.rows[state]
+            if state in whole.states and all(row == first for row in others):
+                spend(len(whole.key()))
+                whole = whole.fixing(state, 0)
+        self.levels = [Level()]
+        self._frontier: dict[Node, Residual] = {}
+        self._root = self._place(whole, self.levels[0], self._frontier)
+        self._root.ways = 1
+
+    def node(self, prefix: Sequence[int]) -> Node:
+        node = self._root
+        for action in prefix:
+            node = node.children[action]
+        return node
+
+    def extend(self) -> None:
+        """Add a level. If ``spend`` raises, nothing has changed."""
+        last, level = self.levels[-1], Level()
+        state, actions = self._steps[len(self.levels) - 1]
+        children = {last.inside: [level.inside] * actions, last.outside: [level.outside] * actions}
+        frontier: dict[Node, Residual] = {}
+        known: dict[str, Node] = {}
+        for node, residual in self._frontier.items():
+            if state not in residual.states or len(self._rows(residual, state)) == 1:
+                level.open.append(child := Node())
+                frontier[child] = residual
+                children[node] = [child] * actions
+                self._spend(100)
+                continue
+            children[node] = []
+            for action in range(actions):
+                rest = residual.fixing(state, action)
+                key = rest.key()
+                self._spend(len(key))
+                if key not in known:
+                    keeps = (residual.best[state] == action, residual.worst[state] == action)
+                    known[key] = self._place(rest, level, frontier, *keeps)
+                children[node].append(known[key])
+        for node, some in children.items():
+            node.children = some
+            for action, child in enumerate(some):
+                child.adopt(node, action)
+        self.levels.append(level)
+        self._frontier = frontier
+
+    @staticmethod
+    def _rows(residual: Residual, state: int) -> Sequence[object]:
+        return residual.system.rows[residual.states.index(state)]
+
+    def _place(
+        self,
+        rest: Residual,
+        level: Level,
+        frontier: dict[Node, Residual],
+        keeps_best: bool = False,
+        keeps_worst: bool = False,
+    ) -> Node:
+        """Find the node of a prefix. One that keeps its parent's extreme policy needs no solve."""
+        best, worst = rest.best, rest.worst
+        if not keeps_best:
+            value, best = rest.extreme(best=True)
+            if not self._passes(value):
+                return level.outside
+        if not keeps_worst:
+            value, worst = rest.extreme(best=False)
+            if self._passes(value):
+                return level.inside
+        level.open.append(node := Node())
+        frontier[node] = replace(rest, best=best, worst=worst)
+        return node
