@@ -1,15 +1,21 @@
 """The immutable, validated MDP."""
 
+import itertools
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from bpd_exact.errors import BPDError, InvalidMDP
+from bpd_exact.limits import check_size
+from bpd_exact.messages import choices, quoted
 from bpd_exact.rationals import Number, brief_text, exact
+from bpd_exact.repairs import Entry, Repairer, entry
+from bpd_exact.repairs import Repair as Repair
 
 Name: TypeAlias = str | int
 """States and actions are named by text; an integer stands for its digits."""
@@ -26,13 +32,13 @@ class Outcome(NamedTuple):
     reward: Fraction
 
 
-@dataclass(frozen=True)
-class Repair:
-    """A change that a rule made to inexact input."""
+Table: TypeAlias = dict[str, dict[str, tuple[Outcome, ...]]]
 
-    rule: str
-    entries: int
-    largest_change: Fraction
+SINK = "(end)"
+"""The terminal state that is added where a transition, rather than a state, ends the episode."""
+
+_ZERO, _ONE = Fraction(0), Fraction(1)
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # A lone surrogate cannot be printed or saved.
 
 
 class MDP:
@@ -42,11 +48,20 @@ class MDP:
     ``start`` is a state or a mapping from states to probabilities. A state with no action ends the
     episode. ``states`` fixes the order, and may name isolated states.
 
+    Floats and long decimals are repaired by the rules of docs/numbers.md, and ``repairs`` lists
+    what changed. ``tolerance`` says how far a probability may move; ``strict`` forbids any change.
+
     >>> mdp = MDP([("home", "wait", "home", 1, "1/20"), ("home", "go", "goal", 1, 3)],
     ...           gamma=0.95, start="home")
     >>> mdp.states, mdp.actions("home"), mdp.policies
     (('home', 'goal'), ('wait', 'go'), 2)
     """
+
+    _table: Table
+    _gamma: Fraction
+    _start: dict[str, Fraction]
+    _repairs: tuple[Repair, ...]
+    _notes: tuple[str, ...]
 
     def __init__(
         self,
@@ -55,33 +70,33 @@ class MDP:
         gamma: Number,
         start: Name | Mapping[Any, Number],
         states: Iterable[Name] | None = None,
+        tolerance: Number | None = None,
+        strict: bool = False,
     ) -> None:
-        table: dict[str, dict[str, list[Outcome]]] = {str(s): {} for s in states or ()}
-        for state, action, successor, probability, *reward in transitions:
-            place = f"state {state!r}, action {action!r}"
-            outcome = Outcome(
-                str(successor), exact(probability, place), exact(reward[0] if reward else 0, place)
-            )
-            table.setdefault(str(state), {}).setdefault(str(action), []).append(outcome)
-        for state, actions in list(table.items()):
-            for action, outcomes in actions.items():
-                if sum(o.probability for o in outcomes) != 1:
-                    raise InvalidMDP(f"state {state!r}, action {action!r}: sum is not 1")
-                for outcome in outcomes:
-                    table.setdefault(outcome.next, {})
-        self._table = {
-            s: {a: tuple(o for o in row if o.probability) for a, row in actions.items()}
-            for s, actions in table.items()
-        }
-        self._gamma = exact(gamma, "gamma")
-        shares = start if isinstance(start, Mapping) else {start: 1}
-        self._start = {str(s): exact(p, "start") for s, p in shares.items()}
-        self._repairs: tuple[Repair, ...] = ()
-        self._notes: tuple[str, ...] = ()
+        discount = exact(gamma, "gamma")
+        if not 0 <= discount <= 1:
+            raise InvalidMDP(f"gamma is {brief_text(discount)}; it must lie between 0 and 1")
+        repairer = Repairer(tolerance, strict)
+        table = _tabulate(transitions, () if states is None else states, repairer)
+        first = _start_distribution(start, table, repairer)
+        vars(self).update(
+            _table=table, _gamma=discount, _start=first, _repairs=repairer.repairs(), _notes=()
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"an MDP is immutable; build a new one to change {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"an MDP is immutable; {name!r} cannot be deleted")
 
     @cached_property
     def states(self) -> tuple[str, ...]:
         return tuple(self._table)
+
+    @property
+    def size(self) -> int:
+        """The number of states, without the added sink ``"(end)"``."""
+        return len(self._table) - (self._table.get(SINK) == {})
 
     @property
     def gamma(self) -> Fraction:
@@ -104,11 +119,13 @@ class MDP:
     @cached_property
     def policies(self) -> int:
         """The number of deterministic policies. A state with no action counts once."""
-        return math.prod(len(actions) or 1 for actions in self._table.values())
+        widths = Counter(len(actions) or 1 for actions in self._table.values())
+        return math.prod(pow(width, states) for width, states in widths.items())
 
     def actions(self, state: Name) -> tuple[str, ...]:
+        """The actions of a state, in order. A terminal state has none."""
         if str(state) not in self._table:
-            raise BPDError(f"the model has no state {state!r}")
+            raise BPDError(f"the model has no state {state!r}{choices(str(state), self._table)}")
         return tuple(self._table[str(state)])
 
     def outcomes(self, state: Name, action: Name) -> tuple[Outcome, ...]:
@@ -131,28 +148,61 @@ class MDP:
         table = dict(self._table)
         for state, action in partial.items():
             table[str(state)] = {str(action): self.outcomes(state, action)}
-        return self._with(table)
+        return self._with(_table=table)
 
     def negated(self) -> "MDP":
         """The model with every reward negated, which turns costs into rewards."""
         return self._with(
-            {
+            _table={
                 s: {a: tuple(o._replace(reward=-o.reward) for o in row) for a, row in rows.items()}
                 for s, rows in self._table.items()
             }
         )
 
-    def _with(self, table: dict[str, dict[str, tuple[Outcome, ...]]]) -> "MDP":
+    def until(self, targets: Iterable[Name]) -> "MDP":
+        """The model in which the target states are absorbing and free. They keep their actions."""
+        table = dict(self._table)
+        for state in map(str, _several(targets)):
+            table[state] = dict.fromkeys(self.actions(state), (Outcome(state, _ONE, _ZERO),))
+        return self._with(_table=table)
+
+    def reach(self, targets: Iterable[Name]) -> "MDP":
+        """The model whose value at gamma 1 is the probability of visiting a target state.
+
+        Each action of a target pays 1 and ends the episode, and nothing else pays. A terminal
+        target gains the one action ``stop``, so the number of policies is unchanged.
+
+        >>> coin = MDP([(0, "toss", side, "1/2", 7) for side in "HT"], gamma=1, start=0)
+        >>> [(state, str(reward)) for state, *_, reward in coin.reach(["H"]).transitions()]
+        [('0', '0'), ('0', '0'), ('H', '1')]
+        """
+        if self._table.get(SINK):
+            raise InvalidMDP(f"the state {SINK!r} has actions; rename it")
+        table = {
+            s: {a: tuple(o._replace(reward=_ZERO) for o in row) for a, row in rows.items()}
+            for s, rows in self._table.items()
+        }
+        for state in map(str, _several(targets)):
+            if state == SINK:
+                raise BPDError(f"{SINK!r} is not a state of the model itself; name another target")
+            table[state] = dict.fromkeys(
+                self.actions(state) or ["stop"], (Outcome(SINK, _ONE, _ONE),)
+            )
+        return self._with(_table={**table, SINK: {}})
+
+    def _with(self, **changes: object) -> "MDP":
         other = object.__new__(MDP)
-        other._table, other._gamma, other._start = table, self._gamma, self._start
-        other._repairs, other._notes = self._repairs, self._notes
+        vars(other).update({name: vars(self)[name] for name in MDP.__annotations__}, **changes)
         return other
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, MDP)
             and (self.gamma, self._start, self.states) == (other.gamma, other._start, other.states)
-            and list(self.transitions()) == list(other.transitions())
+            and all(
+                list(actions.items()) == list(other._table[state].items())
+                for state, actions in self._table.items()
+            )
         )
 
     def __hash__(self) -> int:
@@ -160,6 +210,89 @@ class MDP:
 
     def __repr__(self) -> str:
         return (
-            f"<MDP: {len(self.states)} states, {brief_text(self.policies)} policies, "
+            f"<MDP: {self.size} states, {brief_text(self.policies)} policies, "
             f"gamma {brief_text(self.gamma)}>"
         )
+
+
+def with_notes(mdp: MDP, notes: Iterable[str]) -> MDP:
+    """The same model, with further notes from its reader."""
+    return mdp._with(_notes=(*mdp.notes, *notes))
+
+
+def _several(names: Iterable[Name]) -> Iterable[Name]:
+    """Guard against one name being taken for a collection of letters."""
+    return [names] if isinstance(names, str | int) else names
+
+
+def _tabulate(transitions: Iterable[Any], states: Iterable[Name], repairer: Repairer) -> Table:
+    """Group transitions by state and action, and make their numbers exact."""
+    raw: dict[str, dict[str, list[tuple[str, Entry, Entry]]]] = {}
+    for state in map(str, _several(states)):
+        if state in raw:
+            raise InvalidMDP(f"the list of states names {quoted(state)} twice")
+        raw[state] = {}
+        check_size(states=len(raw))
+    successors: dict[str, str] = {}  # Keeps one copy of each name, in order of appearance.
+    for position, transition in enumerate(transitions, 1):
+        try:
+            if isinstance(transition, str | Mapping):
+                raise TypeError
+            state, action, successor, probability, reward = (
+                (*transition, "0") if len(transition) == 4 else transition
+            )
+        except (TypeError, ValueError):
+            raise InvalidMDP(
+                f"transition {position} must be (state, action, next, probability[, reward])"
+            ) from None
+        state, action, successor = str(state), str(action), str(successor)
+        try:
+            numbers = entry(probability, "probability"), entry(reward, "reward")
+        except BPDError as error:
+            raise type(error)(f"{_place(state, action)}, {error}") from None
+        successor = successors.setdefault(successor, successor)
+        raw.setdefault(state, {}).setdefault(action, []).append((successor, *numbers))
+        if position % 4096 == 0:
+            check_size(states=max(len(raw), len(successors)), transitions=position)
+
+    table: Table = {state: {} for state in itertools.chain(raw, successors)}
+    check_size(states=len(table))
+    for name in {*table, *itertools.chain.from_iterable(raw.values())}:
+        if not name or _HALF_CHARACTER.search(name):
+            raise InvalidMDP(f"{quoted(name)} cannot name a state or an action")
+    for state in table:
+        for action, row in raw.pop(state, {}).items():
+            try:
+                shares = repairer.distribution([probability for _, probability, _ in row])
+            except InvalidMDP as error:
+                raise InvalidMDP(f"{_place(state, action)}: {error}") from None
+            table[state][action] = tuple(
+                Outcome(successor, share, repairer.reward(paid))
+                for (successor, _, paid), share in zip(row, shares, strict=True)
+                if share
+            )
+    return table
+
+
+def _place(state: str, action: str) -> str:
+    return f"state {quoted(state)}, action {quoted(action)}"
+
+
+def _start_distribution(
+    start: Name | Mapping[Any, Number], table: Table, repairer: Repairer
+) -> dict[str, Fraction]:
+    entries: dict[str, Entry] = {}
+    for name, share in start.items() if isinstance(start, Mapping) else [(start, 1)]:
+        state = str(name)
+        if state not in table:
+            raise InvalidMDP(
+                f"start: the model has no state {quoted(state)}{choices(state, table)}"
+            )
+        if state in entries:
+            raise InvalidMDP(f"start: state {quoted(state)} is given twice")
+        entries[state] = entry(share, f"start, state {quoted(state)}")
+    try:
+        shares = repairer.distribution(list(entries.values()))
+    except InvalidMDP as error:
+        raise InvalidMDP(f"start: {error}") from None
+    return {state: share for state, share in zip(entries, shares, strict=True) if share}

@@ -4,13 +4,17 @@ Public functions take and return ``int`` and ``Fraction``. The solvers work in F
 The two must never meet, since ``fmpq(1, 2) == Fraction(1, 2)`` is silently false.
 """
 
+import re
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
+from numbers import Rational
 from typing import TypeAlias
 
 from flint import fmpq, fmpz
 
-from bpd_exact.errors import BPDError
+from bpd_exact import limits
+from bpd_exact.errors import BPDError, LimitExceeded
+from bpd_exact.messages import quoted
 
 Number: TypeAlias = int | Fraction | float | str
 """What callers may give for a number. A float means the shortest decimal that prints it."""
@@ -19,12 +23,54 @@ Value: TypeAlias = Fraction | float
 """A policy's value. The only floats are -inf and inf, which need gamma = 1."""
 
 
+_RATIO = re.compile(r"([+-]?)([0-9]+)(?:\s*/\s*([0-9]+))?")
+_DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?\s*(%?)")
+
+
 def exact(number: Number, place: str) -> Fraction:
-    """Read a number exactly, or raise an error that names ``place``."""
+    """Read a number exactly, with no repair, or raise an error that names ``place``.
+
+    >>> [str(exact(number, "tau")) for number in (0.9, "-2/6", "1e-3", "12.5%")]
+    ['9/10', '-1/3', '1/1000', '1/8']
+    """
     try:
-        return Fraction(number if isinstance(number, int | Fraction) else str(number))
-    except (ValueError, ZeroDivisionError):
-        raise BPDError(f"{place}: {number!r} is not a finite number") from None
+        return parse(number)[0]
+    except BPDError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def parse(number: object) -> tuple[Fraction, int]:
+    """A number's value, and its significant digits if it is a decimal (0 for integers and p/q)."""
+    if isinstance(number, Rational) and not isinstance(number, bool):
+        top, bottom = number.numerator, number.denominator
+        if type(number) is Fraction and type(top) is type(bottom) is int:
+            return number, 0
+        return Fraction(int(top), int(bottom)), 0  # NumPy's integers would overflow later.
+    # The text of a binary float, of any width, is the shortest decimal that identifies it.
+    text = str(number).strip().replace("\N{MINUS SIGN}", "-")
+    if len(text) > limits.DIGITS:
+        raise LimitExceeded(f"{quoted(text)} is past the limit of {limits.DIGITS:,} digits")
+    if ratio := _RATIO.fullmatch(text):
+        sign, above, below = ratio.groups("1")
+        if not fmpz(below):
+            raise BPDError(f"{quoted(text)} divides by zero")
+        return Fraction(_integer(sign, above), _integer("", below)), 0
+    if decimal := _DECIMAL.fullmatch(text):
+        sign, whole, part, power, percent = decimal.groups("")
+        exponent = _integer(power[:1], power.lstrip("+-") or "0")
+        if abs(exponent) > limits.EXPONENT:
+            raise LimitExceeded(
+                f"{quoted(text)} is past the limit of {limits.EXPONENT:,} on exponents"
+            )
+        shift = exponent - len(part) - 2 * len(percent)
+        value = Fraction(_integer(sign, whole + part) * 10 ** max(shift, 0), 10 ** max(-shift, 0))
+        return value, len((whole + part).lstrip("0"))
+    raise BPDError(f"{quoted(text)} is not a finite number such as 3, -0.25, 1e-6 or 1/3")
+
+
+def _integer(sign: str, digits: str) -> int:
+    size = int(fmpz(digits))  # int() alone stops at 4,300 digits.
+    return -size if sign == "-" else size
 
 
 def to_flint(number: Fraction | int) -> fmpq:

@@ -11,8 +11,13 @@ import click
 from bpd_exact.errors import BPDError
 from bpd_exact.model import MDP
 from bpd_exact.rationals import Value, decimal_text, exact, exact_text
+from bpd_exact.repairs import RULES
 from bpd_exact.sources import load
+from bpd_exact.sources.native import checked_start, parse_json
+from bpd_exact.sources.text import blaming
 from bpd_exact.values import best_completion, worst_completion
+
+COST_NOTE = "--cost: values and tau are costs, so a bad policy costs at least tau"
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,15 @@ class Loaded:
     name: str
     mdp: MDP
     cost: bool
+    until: str | None = None
+    reach: str | None = None
+
+    @property
+    def title(self) -> str:
+        """The name, followed by the options that change what the values mean."""
+        options = {"--until": self.until, "--reach": self.reach}
+        given = [f"{flag} {label}" for flag, label in options.items() if label is not None]
+        return " ".join([self.name, *given, *["--cost"] * self.cost])
 
     def threshold(self, text: str) -> Fraction:
         """The library's tau for what the user typed: a number, ``best`` or ``worst``."""
@@ -47,6 +61,8 @@ class Loaded:
             "policies": exact_text(self.mdp.policies),
             "gamma": exact_text(self.mdp.gamma),
             "cost": self.cost,
+            "until": self.until,
+            "reach": self.reach,
             "repairs": repairs,
             "notes": list(self.mdp.notes),
         }
@@ -55,23 +71,48 @@ class Loaded:
 Reader = Callable[[str], Loaded]
 
 
+OPTIONS = {
+    "gamma": ("NUMBER", "The discount, from 0 to 1."),
+    "start": ("STATE", """The start state, or a distribution: '{"a": "1/3", "b": "2/3"}'."""),
+    "cost": (None, "Read rewards and tau as costs: a bad policy costs at least tau."),
+    "until": ("LABEL", "Stop the rewards at this label or state."),
+    "reach": ("LABEL", "Value a policy by its probability of reaching this label or state."),
+    "reward": ("NAME", "The reward model to use from a Storm, PRISM or JANI file."),
+    "constants": ("N=3,p=0.5", "Values for the undefined constants of a PRISM or JANI file."),
+    "layout": ("AXES", "The axes of an .npz file: A,S,S (pymdptoolbox) or S,A,S (QuantEcon)."),
+    "encoding": ("NAME", "The encoding of a table or JSON file that is not UTF-8, such as cp1252."),
+    "tolerance": ("NUMBER", "How far a repair may move a probability.  [default: 1e-12]"),
+    "strict": (None, "Take every number as written, and repair nothing."),
+}
+"""Each option's metavar (None for a flag) and help. All but ``cost`` are keywords of ``load``."""
+
+
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that say how to read a model, and pass the command ``read: Reader``."""
 
-    @click.option("--gamma", metavar="NUMBER", help="The discount, from 0 to 1.")
-    @click.option("--start", metavar="STATE", help="The start state.")
-    @click.option("--cost", is_flag=True, help="Read rewards and tau as costs: small is good.")
     @functools.wraps(command)
-    def with_reader(*, gamma: str | None, start: str | None, cost: bool, **others: Any) -> None:
-        def read(name: str) -> Loaded:
-            mdp = load(name, gamma=gamma, start=start)
-            for r in mdp.repairs:
-                change = decimal_text(r.largest_change, 2)
-                click.echo(f"Repaired {r.entries} entries ({r.rule}; at most {change})", err=True)
-            for note in mdp.notes:
-                click.echo(f"Note: {note}", err=True)
-            return Loaded(name, mdp.negated() if cost else mdp, cost)
+    def with_reader(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in OPTIONS}
+        command(read=functools.partial(_read, **given), **arguments)
 
-        command(read=read, **others)
-
+    for name, (metavar, text) in reversed(OPTIONS.items()):
+        click.option(f"--{name}", metavar=metavar, is_flag=not metavar, help=text)(with_reader)
     return with_reader
+
+
+def _read(name: str, *, cost: bool, start: str | None, **options: Any) -> Loaded:
+    with blaming("--start"):
+        first = checked_start(parse_json(start)) if start and is_distribution(start) else start
+    mdp = load(name, start=first, **options)
+    for repair in mdp.repairs:
+        entries = f"{repair.entries} {'entry' if repair.entries == 1 else 'entries'}"
+        change, rule = decimal_text(repair.largest_change, 2), repair.rule
+        click.echo(f"Repaired {entries} by at most {change}: {rule} ({RULES[rule]})", err=True)
+    for note in (*mdp.notes, *[COST_NOTE] * cost):
+        click.echo(f"Note: {note}", err=True)
+    return Loaded(name, mdp.negated() if cost else mdp, cost, options["until"], options["reach"])
+
+
+def is_distribution(start: str) -> bool:
+    """Whether the text of ``--start`` is a JSON object rather than the name of a state."""
+    return start.startswith("{") and ":" in start

@@ -1,0 +1,48 @@
+"""``bpd convert``."""
+
+import json
+import shlex
+from pathlib import Path
+
+import click
+
+from bpd_exact.cli.models import Reader, is_distribution, model_options
+from bpd_exact.cli.printing import json_option, print_json
+from bpd_exact.errors import BPDError
+from bpd_exact.model import MDP
+from bpd_exact.rationals import exact_text
+from bpd_exact.sources import save
+
+
+@click.command()
+@click.argument("name", metavar="MODEL")
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@model_options
+@json_option
+def command(name: str, out: Path, read: Reader, as_json: bool) -> None:
+    """Write the exact model, after any repairs, as JSON, CSV or TSV.
+
+    A table holds neither gamma nor the start, so the flags that supply them are printed.
+
+    \b
+    Example:
+      bpd convert grid:slip=1/5 grid.json
+      bpd convert chain:n=5 chain.csv
+    """
+    if out.exists() and Path(name).exists() and out.samefile(name):
+        raise BPDError(f"{out} is the model itself; choose another name for the output")
+    model = read(name)
+    save(model.mdp.negated() if model.cost else model.mdp, out)  # Costs stay costs.
+    flags = [] if out.suffix.lower() == ".json" else _table_flags(model.mdp)
+    flags += ["--cost"] * model.cost
+    if as_json:
+        print_json({**model.header(), "output": str(out), "flags": flags})
+    else:
+        click.echo(f"Wrote {out}" + (f"; read it with {shlex.join(flags)}" if flags else ""))
+
+
+def _table_flags(mdp: MDP) -> list[str]:
+    start = next(iter(mdp.start))
+    if len(mdp.start) > 1 or is_distribution(start):
+        start = json.dumps({state: exact_text(share) for state, share in mdp.start.items()})
+    return ["--gamma", exact_text(mdp.gamma), "--start", start]

@@ -1,0 +1,17 @@
+"""Where models come from: one reader a format, and the built-in families."""
+
+from bpd_exact.sources.families import chain, grid, random_mdp, subset_sum
+from bpd_exact.sources.gym import from_gymnasium
+from bpd_exact.sources.loading import load, save
+from bpd_exact.sources.native import read_policy
+
+__all__ = [
+    "chain",
+    "from_gymnasium",
+    "grid",
+    "load",
+    "random_mdp",
+    "read_policy",
+    "save",
+    "subset_sum",
+]

@@ -1,0 +1,146 @@
+"""From a MODEL argument to its reader, and from a file name to its writer."""
+
+import functools
+import inspect
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TextIO
+
+from bpd_exact.errors import BPDError
+from bpd_exact.files import PathName, replacing
+from bpd_exact.messages import choices, quoted
+from bpd_exact.model import MDP
+from bpd_exact.rationals import Number, exact
+from bpd_exact.sources.families import chain, grid, random_mdp, subset_sum
+from bpd_exact.sources.gym import read_registered
+from bpd_exact.sources.native import read_native, write_native
+from bpd_exact.sources.options import Options, Start
+from bpd_exact.sources.tables import read_table, write_table
+from bpd_exact.sources.text import blaming
+
+FAMILIES: dict[str, Callable[..., MDP]] = {
+    "chain": chain,
+    "grid": grid,
+    "subset-sum": subset_sum,
+    "random": random_mdp,
+}
+READERS: dict[str, Callable[[Path, Options], MDP]] = {
+    ".json": read_native,
+    **dict.fromkeys([".csv", ".tsv", ".txt"], read_table),
+}
+WRITERS: dict[str, Callable[[MDP, TextIO], None]] = {
+    ".json": write_native,
+    ".csv": functools.partial(write_table, delimiter=","),
+    ".tsv": functools.partial(write_table, delimiter="\t"),
+}
+
+
+def load(
+    name: PathName,
+    *,
+    gamma: Number | None = None,
+    start: Start | None = None,
+    tolerance: Number | None = None,
+    strict: bool = False,
+    until: str | None = None,
+    reach: str | None = None,
+    reward: str | None = None,
+    constants: str | None = None,
+    layout: str | None = None,
+    encoding: str | None = None,
+) -> MDP:
+    """Read a model from a file, or build the one that a name such as ``"grid:slip=0"`` describes.
+
+    ``gamma`` and ``start`` supply or override the model's own. ``tolerance`` and ``strict`` govern
+    repairs, as in ``MDP``. ``until`` stops the rewards at a label or a state, and ``reach`` makes
+    a value the probability of getting there. ``reward`` and ``constants`` (``"N=3,p=0.5"``) are
+    for Storm's formats, ``layout`` is that of ``from_arrays``, and ``encoding`` is for text that is
+    not UTF-8.
+
+    >>> load("chain:n=4,left=0.5", gamma=0.9)
+    <MDP: 4 states, 16 policies, gamma 9/10>
+    """
+    options = Options(
+        gamma=gamma,
+        start=start,
+        tolerance=tolerance,
+        strict=strict,
+        until=until,
+        reach=reach,
+        reward=reward,
+        constants=constants,
+        layout=layout,
+        encoding=encoding,
+    )
+    text = os.fspath(name)
+    kind, _, rest = text.partition(":")
+    reader = READERS.get(Path(text).suffix.lower())
+    with blaming(text if len(text) < 200 else quoted(text)):
+        if reader:
+            return reader(Path(text), options)
+        if kind == "gym":
+            env, _, rest = rest.partition(",")
+            settings = {key: _typed(value) for key, value in _settings(rest).items()}
+            return read_registered(env.strip(), settings, options)
+        if kind in FAMILIES:
+            mdp = _family(FAMILIES[kind], _settings(rest))
+            if options == Options():
+                return mdp
+            return options.build(mdp.transitions(), gamma=mdp.gamma, start=mdp.start)
+        if Path(text).suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise BPDError("workbooks are not read; save the sheet as CSV")
+        raise BPDError(
+            f"not a model; give a file that ends in {', '.join(READERS)}, "
+            f"or one of {', '.join(FAMILIES)} and gym:ID"
+        )
+
+
+def _settings(text: str) -> dict[str, str]:
+    """Split ``key=value,key=value``. A comma that no ``key=`` follows belongs to its value."""
+    settings: dict[str, str] = {}
+    for part in filter(None, re.split(r",(?=\s*[\w-]+\s*=|$)", text)):
+        key, equals, value = (piece.strip() for piece in part.partition("="))
+        if not equals:
+            raise BPDError(f"write the option {quoted(key)} as name=value")
+        if key in settings:
+            raise BPDError(f"the option {quoted(key)} is given twice")
+        settings[key] = value
+    return settings
+
+
+def _typed(text: str) -> Any:
+    """An environment's setting: a JSON value in any case, a fraction, or else the text itself."""
+    if re.fullmatch(r"-?[0-9]{1,15}/[0-9]{1,15}", text):
+        return float(exact(text, "an option"))
+    try:
+        return json.loads(
+            {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
+        )
+    except (ValueError, RecursionError):
+        return text
+
+
+def _family(build: Callable[..., MDP], settings: dict[str, str]) -> MDP:
+    parameters = inspect.signature(build).parameters
+    for key in settings:
+        if key not in parameters:
+            raise BPDError(f"there is no option {quoted(key)}{choices(key, parameters)}")
+    if "items" in parameters and "items" not in settings:
+        raise BPDError("give the items, as in subset-sum:items=3+5+7")
+    return build(**{key: _typed(text) if key == "lava" else text for key, text in settings.items()})
+
+
+def save(mdp: MDP, path: PathName) -> None:
+    """Write the exact model as JSON, CSV or TSV, according to the ending of ``path``.
+
+    JSON holds everything. A table holds neither gamma, nor the start, nor the place of terminal
+    states in the order.
+    """
+    writer = WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        raise BPDError(f"{path}: the name must end in {', '.join(WRITERS)}")
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer(mdp, file)

@@ -1,0 +1,184 @@
+"""CSV and TSV tables, with one transition a row."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from bpd_exact.errors import BPDError, InvalidMDP
+from bpd_exact.limits import DIGITS
+from bpd_exact.messages import listed, quoted
+from bpd_exact.model import MDP, with_notes
+from bpd_exact.repairs import Entry
+from bpd_exact.sources.cells import decimal_mark, name_cell, number_cell, read_number, unescaped
+from bpd_exact.sources.options import Options
+from bpd_exact.sources.slips import slip_notes
+from bpd_exact.sources.text import read_text
+
+SPELLINGS = {
+    "state": "state idstatefrom statefrom fromstate from source currentstate s",
+    "action": "action idaction a",
+    "next": "next idstateto stateto tostate to target nextstate successor snext",
+    "probability": "probability prob p",
+    "reward": "reward rewards r",
+}
+COLUMNS = {spelling: column for column, known in SPELLINGS.items() for spelling in known.split()}
+# To ignore one of these columns would be to read another model than the one that was meant.
+REFUSED = {
+    **dict.fromkeys(
+        ["done", "terminal", "terminated"],
+        "is not read; remove it, and end an episode by leading to a state that has no rows",
+    ),
+    **dict.fromkeys(["cost", "costs"], "is not read; name it 'reward' and give --cost"),
+}
+DELIMITERS = ",;\t|"
+HEADER_LINES = 100
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    titles: list[str]
+
+    @property
+    def keys(self) -> list[str]:
+        """The titles without case or punctuation. A prime, as in s', stands for "next"."""
+        primed = (re.sub(r"^(s|state)'$", "next", title.casefold()) for title in self.titles)
+        return [re.sub(r"[\W_]", "", title) for title in primed]
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return {COLUMNS[key]: i for i, key in enumerate(self.keys) if key in COLUMNS}
+
+
+def read_table(path: Path, options: Options) -> MDP:
+    text = read_text(path, options.encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), DIGITS))
+    header = _find_header(text)
+    notes = _check_header(header, text)
+    numeric = [header.positions[c] for c in ("probability", "reward") if c in header.positions]
+    numbers = {row[i] for _, row in _body(text, header) for i in numeric}
+    if not numbers:
+        raise InvalidMDP("the table has a header but no rows")
+    mark = decimal_mark(map(unescaped, numbers), header.delimiter)
+    mdp = options.build(_transitions(text, header, mark), notes=notes)
+    return with_notes(mdp, slip_notes(mdp))
+
+
+def _rows(text: str, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the trimmed cells of each row, after the first ``skip`` lines."""
+    lines = itertools.islice(io.StringIO(text, newline=""), skip, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield skip + reader.line_num, [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise InvalidMDP(f"line {skip + reader.line_num}: {error}; is a quote open?") from None
+
+
+def _find_header(text: str) -> Header:
+    """The early line that, split at some delimiter, names the most columns."""
+    lines = re.split(r"\r\n?|\n", text[:100_000], maxsplit=HEADER_LINES)[:HEADER_LINES]
+    candidates = [
+        Header(number, delimiter, titles)
+        for number, line in enumerate(lines, 1)
+        for delimiter in DELIMITERS
+        for _, titles in _rows(line, delimiter)
+    ]
+    # Four columns make a header, so that no later row of names such as "s" and "r" can outdo it.
+    best = max(candidates, key=lambda header: min(len(header.positions), 4), default=None)
+    if best is None or len(best.positions) < 2:
+        advice = "; if it is UTF-16, give --encoding utf-16-le" if "\0" in text else ""
+        raise InvalidMDP(
+            f"found no header in the first {HEADER_LINES} lines; a table needs the columns "
+            f"{', '.join(SPELLINGS)}, separated by commas, semicolons or tabs{advice}"
+        )
+    return best
+
+
+def _check_header(header: Header, text: str) -> list[str]:
+    """Refuse a header that cannot be read safely, and return notes on the rest."""
+    place, positions, ignored = f"line {header.line}", header.positions, []
+    for i, (title, key) in enumerate(zip(header.titles, header.keys, strict=True)):
+        if key in REFUSED:
+            raise InvalidMDP(f"{place}: the column {quoted(title)} {REFUSED[key]}")
+        if key in COLUMNS and positions[COLUMNS[key]] != i:
+            other = quoted(header.titles[positions[COLUMNS[key]]])
+            raise InvalidMDP(f"{place}: two columns, {quoted(title)} and {other}, mean the same")
+        if key == "idoutcome" and len({row[i] for _, row in _body(text, header)}) > 1:
+            raise InvalidMDP(
+                f"{place}: the column {quoted(title)} packs several models into one file; "
+                "keep the rows of one of them"
+            )
+        if title and key not in COLUMNS:
+            ignored.append(title)
+    missing = [column for column in SPELLINGS if column not in positions]
+    # Rewards may be left out, unless some other column could be holding them.
+    if missing and (missing != ["reward"] or ignored):
+        raise InvalidMDP(
+            f"{place}: the header has no column {listed(missing)}; it has {listed(header.titles)}"
+        )
+    if missing:
+        return ["the table has no reward column, so every reward is 0"]
+    return [f"ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}"] if ignored else []
+
+
+def _body(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold transitions, each with a cell under every title."""
+    width = max(i for i, title in enumerate(header.titles, 1) if title)
+    for line, row in _rows(text, header.delimiter, header.line):
+        if not any(row[1:]) and (not any(row) or row[0].startswith("#")):
+            continue
+        if any(row[width:]):
+            raise InvalidMDP(
+                f"line {line} has more cells than the header's {width}; "
+                f"put quotes round any name or number that holds {header.delimiter!r}"
+            )
+        yield line, row + [""] * (width - len(row))
+
+
+def _transitions(text: str, header: Header, mark: str | None) -> Iterator[list[Any]]:
+    positions = header.positions
+    order = [positions[column] for column in SPELLINGS if column in positions]
+    known: dict[tuple[str, str], Entry] = {}
+
+    def number(cell: str, column: str) -> Entry:
+        if (cell, column) not in known:
+            known[cell, column] = read_number(cell, mark, column)
+        return known[cell, column]
+
+    for line, row in _body(text, header):
+        if row == header.titles:
+            continue
+        state, action, successor, probability, *reward = cells = [unescaped(row[i]) for i in order]
+        if not (state and action and successor and probability):
+            empty = list(SPELLINGS)[cells.index("")]
+            raise InvalidMDP(f"line {line}: the cell for {empty!r} is empty")
+        try:
+            numbers = number(probability, "probability"), number("".join(reward) or "0", "reward")
+        except BPDError as error:
+            place = f"line {line} (state {quoted(state)}, action {quoted(action)})"
+            raise type(error)(f"{place}, {error}") from None
+        yield [state, action, successor, *numbers]
+
+
+def write_table(mdp: MDP, file: TextIO, delimiter: str) -> None:
+    """Write the transitions. A table holds neither gamma nor the start."""
+    first = next(mdp.transitions(), None)
+    if first is None:
+        raise BPDError("a model with no transitions makes no table; write it as JSON")
+    if not all(name.isascii() for s in mdp.states for name in (s, *mdp.actions(s))):
+        file.write("\N{BYTE ORDER MARK}")  # Without it, Excel garbles such names.
+    # A terminal state that nothing leads to is kept as an outcome of probability 0.
+    entered = {successor for _, _, successor, _, _ in mdp.transitions()}
+    isolated = [s for s in mdp.states if s not in entered and not mdp.actions(s)]
+    writer = csv.writer(file, delimiter=delimiter)
+    writer.writerow(SPELLINGS)
+    for *names, probability, reward in mdp.transitions():
+        writer.writerow([*map(name_cell, names), number_cell(probability), number_cell(reward)])
+    writer.writerows([*map(name_cell, (*first[:2], state)), 0, 0] for state in isolated)

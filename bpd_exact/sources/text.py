@@ -1,0 +1,34 @@
+"""Reading a user's file, within the limit on size."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from bpd_exact.errors import BPDError
+from bpd_exact.limits import check_size
+
+
+@contextlib.contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Begin the message of any error with the name of the file or model."""
+    try:
+        yield
+    except BPDError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except UnicodeError as error:
+        raise BPDError(
+            f"{source}: the text is in another encoding ({error}); save it as UTF-8, or give "
+            "--encoding cp1252 for a Western Windows file, --encoding utf-16 for 'Unicode text'"
+        ) from None
+
+
+def read_bytes(path: Path) -> bytes:
+    check_size(size=path.stat().st_size)
+    return path.read_bytes()
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    try:
+        return read_bytes(path).decode(encoding or "utf-8-sig")
+    except LookupError:
+        raise BPDError(f"--encoding: {encoding!r} is unknown; try cp1252 or utf-16") from None
