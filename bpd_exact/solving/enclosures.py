@@ -1,0 +1,110 @@
+"""Proved bounds on the best and the worst value, for models too large to solve exactly.
+
+Floats find the bounds and a bound on rounding error proves them; see docs/estimates.md. Where that
+fails, the exact solver answers and the two bounds coincide.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flint import fmpq
+
+from bpd_exact.solving.loops import Actions, approach, end_components, every_action
+from bpd_exact.solving.optimise import _surely_stopping, _towards_endless_gain, maximise
+from bpd_exact.solving.system import END, ZERO, Row, System, Worth
+
+
+class Enclosure(NamedTuple):
+    """The extreme start value, and that of ``picks``, lie from ``low`` to ``high``.
+
+    Both bounds are None if the value is infinite.
+    """
+
+    low: Worth
+    high: Worth
+    picks: list[int]
+
+
+def enclose_best(system: System, hint: Sequence[int] | None = None) -> Enclosure:
+    """Enclose the best start value. ``hint`` is a guess at the policy, which only saves time.
+
+    A hinted action that a state does not have, as after ``restricted``, stands for its first.
+    """
+    from bpd_exact.solving.floats import FloatsFail
+
+    picks = hint or [0] * len(system.rows)
+    guess = [a if a < len(rows) else 0 for a, rows in zip(picks, system.rows, strict=True)]
+    try:
+        return _enclose(system, guess) if system.discounted else _enclose_total(system)
+    except FloatsFail:
+        solution = maximise(system, guess)
+        return Enclosure(solution.start, solution.start, solution.picks)
+
+
+def enclose_worst(system: System, hint: Sequence[int] | None = None) -> Enclosure:
+    """Enclose the worst start value."""
+    low, high, picks = enclose_best(system.negated(), hint)
+    return Enclosure(None if high is None else -high, None if low is None else -low, picks)
+
+
+def _enclose(system: System, guess: list[int]) -> Enclosure:
+    from bpd_exact.solving.floats import Table
+    from bpd_exact.solving.nudging import bound_best
+
+    low, high, picks = bound_best(Table.of(system), guess)
+    return Enclosure(fmpq(*low.as_integer_ratio()), fmpq(*high.as_integer_ratio()), picks)
+
+
+def _enclose_total(system: System) -> Enclosure:
+    """Reduce total reward to the case in which a policy either stops or is worth -inf."""
+    rows = system.rows
+    gaining = _towards_endless_gain(rows) if system.endless > 0 else {}
+    picks = [gaining.get(state, 0) for state in range(len(rows))]
+    idle = end_components(rows, lambda row: not row.reward)
+    idle = [component for component in idle if not component.keys() & gaining.keys()]
+    merged, origins = _merge(system, idle)
+    finite = {s: some for s, some in every_action(merged.rows).items() if s not in gaining}
+    usable, stopping = _surely_stopping(merged.rows, finite)
+    if not merged.start.moves.keys() <= usable.keys():
+        return Enclosure(None, None, picks)
+
+    states = range(len(rows))
+    kept = [[merged.rows[s][a] for a in usable.get(s, ())] or [END] for s in states]
+    guess = [usable[s].index(stopping[s]) if s in usable else 0 for s in states]
+    low, high, chosen = _enclose(System(merged.start, kept), guess)
+    taken = [origins[s][usable[s][chosen[s]]] for s in usable]
+    exits = dict(origin for origin in taken if origin)
+    for component in idle:
+        circling = {state: actions[0] for state, actions in component.items()}
+        exits = circling | approach(rows, component, exits.keys() & component.keys()) | exits
+    return Enclosure(low, high, [exits.get(state, pick) for state, pick in enumerate(picks)])
+
+
+def _merge(
+    system: System, idle: list[Actions]
+) -> tuple[System, list[list[tuple[int, int] | None]]]:
+    """Make one state of each component, with all its exits and the choice to end the episode.
+
+    Rounding error could not tell a move within the component from a gain. The second result gives
+    each row's state and action in ``system``, or None for ending.
+    """
+    leader = {
+        state: first for component in idle for first in [min(component)] for state in component
+    }
+    inner = {state: actions for component in idle for state, actions in component.items()}
+
+    def redirected(row: Row) -> Row:
+        moves: dict[int, fmpq] = {}
+        for target, weight in row.moves.items():
+            merged = leader.get(target, target)
+            moves[merged] = moves.get(merged, ZERO) + weight
+        return row._replace(moves=moves)
+
+    origins: list[list[tuple[int, int] | None]] = [
+        [None] if state in leader else [] for state in range(len(system.rows))
+    ]
+    for state, actions in every_action(system.rows).items():
+        leaving = (action for action in actions if action not in inner.get(state, ()))
+        origins[leader.get(state, state)] += ((state, action) for action in leaving)
+    rows = [[redirected(system.rows[o[0]][o[1]]) if o else END for o in some] for some in origins]
+    return System(redirected(system.start), rows, system.endless), origins

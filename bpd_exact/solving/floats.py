@@ -1,0 +1,101 @@
+"""A System in floating point, and the error bound under which floats may prove something.
+
+Let x be any vector. If ``reward + moves x <= x`` in every row of a policy that stops with
+probability 1, then x is at least that policy's values: apply the inequality to itself, again and
+again. Likewise with >=. So x may come from any inexact solver, and only this test needs a bound.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from bpd_exact.solving.system import System
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+UNIT = 2.0**-53
+TINY = 2.0**-960  # Far above the 2**-1075 that a product can lose to underflow.
+
+
+class FloatsFail(ArithmeticError):
+    """Floats cannot hold the numbers, or cannot solve the equations. Rationals take over."""
+
+
+def rounded(numbers: Iterable[fmpq]) -> Floats:
+    """The nearest floats, each within a factor 1 +- UNIT."""
+    exact = list(numbers)
+    try:
+        floats = np.array([int(x.p) / int(x.q) for x in exact])
+    except OverflowError:
+        raise FloatsFail from None
+    if any(exact[i] for i in np.flatnonzero(abs(floats) < TINY)):
+        raise FloatsFail
+    return floats
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Rows ``reward + moves x``."""
+
+    reward: Floats
+    moves: sparse.csr_array
+
+    def take(self, rows: Indices) -> "Equations":
+        return Equations(self.reward[rows], self.moves[rows])
+
+    def radius(self, x: Floats) -> Floats:
+        """For each row, a bound on the error of computing ``reward + moves x`` in floats."""
+        # With k moves, a term is rounded at most k + 2 times: its conversion, its product and k
+        # additions. Adding the radius is one more. So the error is at most 1.01 (k + 3) UNIT times
+        # the sum of the terms' sizes, and 2 for 1.01 covers the rounding of the radius itself.
+        # TINY covers products that underflow. A row whose terms are all 0 has no error.
+        terms = np.diff(self.moves.indptr) + 3
+        size = abs(self.reward) + self.moves @ abs(x)
+        inexact = self.moves @ (x != 0) > 0
+        return np.asarray(2 * UNIT * terms * size + TINY * inexact)
+
+    def at_most(self, x: Floats, limit: Floats) -> Flags:
+        """The rows in which ``reward + moves x <= limit`` is proved. Overflow proves nothing."""
+        bound = self.reward + self.moves @ x + self.radius(x)
+        return np.asarray((bound <= limit) & np.isfinite(bound) & np.isfinite(limit))
+
+    def at_least(self, x: Floats, limit: Floats) -> Flags:
+        return Equations(-self.reward, self.moves).at_most(-x, -limit)
+
+    def solver(self) -> Callable[[Floats], Floats]:
+        """The inexact map from b to the solution of ``x = b + moves x``."""
+        # On diagonal pivots the factors keep their signs, so tiny values keep their digits and a
+        # state that leads to no reward gets exactly 0.
+        matrix = (sparse.eye_array(len(self.reward)) - self.moves).tocsc()
+        try:
+            factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
+        except RuntimeError:
+            raise FloatsFail from None
+        return factors.solve
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every action of a System. The start is one more state, the last."""
+
+    rows: Equations
+    first: Indices  # State s has the rows from first[s] up to first[s + 1].
+
+    @classmethod
+    def of(cls, system: System) -> "Table":
+        states = [*system.rows, [system.start]]
+        rows = [row for some in states for row in some]
+        weights = rounded(weight for row in rows for weight in row.moves.values())
+        targets = np.array([target for row in rows for target in row.moves], np.int64)
+        ends = np.cumsum([0, *(len(row.moves) for row in rows)])
+        moves = sparse.csr_array((weights, targets, ends), shape=(len(rows), len(states)))
+        first = np.cumsum([0, *map(len, states)])
+        return cls(Equations(rounded(row.reward for row in rows), moves), first)

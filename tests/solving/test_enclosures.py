@@ -1,0 +1,71 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from flint import fmpq
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bpd_exact as bpd
+from bpd_exact.solving import enclosures
+from bpd_exact.solving.enclosures import enclose_best, enclose_worst
+from bpd_exact.solving.floats import Table
+from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.numbering import system_of
+from bpd_exact.solving.optimise import maximise, minimise
+from tests.models import PALETTES, mdps
+
+ORDINARY = mdps(gammas=[Fraction(9, 10), 1, 1], max_states=7, palettes=PALETTES[:4])
+
+
+@pytest.fixture
+def floats_only(monkeypatch):
+    monkeypatch.setattr(enclosures, "maximise", lambda *_: pytest.fail("solved exactly"))
+
+
+def check(system, hint=None):
+    for enclose, solve in [(enclose_best, maximise), (enclose_worst, minimise)]:
+        low, high, picks = enclose(system, hint)
+        values = [solve(system).start, policy_worth(system, picks)]
+        if low is None:
+            assert [high, *values] == [None] * 3
+        else:
+            assert low <= min(values) <= max(values) <= high
+
+
+@settings(max_examples=150)
+@given(mdps(), st.data())
+def test_enclosures_hold_the_extreme_value_and_their_policy(mdp, data):
+    system = system_of(mdp)
+    hint = [data.draw(st.integers(0, len(rows) - 1)) for rows in system.rows]
+    check(system.restricted([(0, hint[0])]), hint)
+
+
+@settings(max_examples=150)
+@given(ORDINARY)
+def test_floats_suffice_for_ordinary_numbers(floats_only, mdp):
+    check(system_of(mdp))
+
+
+def test_tiny_values_keep_their_digits_and_zeros_are_exact(floats_only):
+    system = system_of(bpd.load("chain:n=2000,right=0,left=0"))
+    low, high, _ = enclose_best(system)
+    assert low <= 20 * fmpq(19, 20) ** 1999 <= high < low * (1 + fmpq(1, 10**9))
+    assert enclose_worst(system)[:2] == (0, 0)
+    low, high, _ = enclose_worst(system_of(bpd.load("grid:width=30,height=30,lava=false")))
+    assert 0 < low < high < min(low * (1 + fmpq(1, 10**9)), fmpq(1, 10**40))
+
+
+def test_a_value_that_underflows_is_still_enclosed(floats_only):
+    low, high, _ = enclose_best(system_of(bpd.load("chain:n=1200,right=0,left=0", gamma="1/2")))
+    assert low <= fmpq(1, 2) ** 1198 <= high < fmpq(1, 10**280)
+
+
+def test_rounding_error_proves_nothing():
+    # In floats 0.1 + 0.7 is below 0.8, and would pass for at most the float before 0.8.
+    mdp = bpd.MDP([(0, "go", 1, 1, "0.1")], gamma="0.7", start=0)
+    row = Table.of(system_of(mdp)).rows.take(np.array([0]))
+    x = np.array([0.0, 1.0, 0.0])
+    assert Fraction(0.1 + 0.7) < Fraction(8, 10)
+    assert not row.at_most(x, np.array([0.1 + 0.7])).any()
+    assert row.at_most(x, np.array([0.8 + 1e-14])).all()
