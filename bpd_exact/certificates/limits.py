@@ -1,0 +1,40 @@
+"""When to give up on a certificate."""
+
+import math
+import time
+
+from bpd_exact.errors import BPDError, LimitExceeded
+
+# A forecast is only an estimate, so it must pass the limit by this factor to be believed.
+FORECAST_MARGIN = 2
+
+
+class Limits:
+    def __init__(self, max_bytes: float, time_limit: float | None) -> None:
+        self.max_bytes, self.written = max_bytes, 0
+        self.seconds = math.inf if time_limit is None else time_limit
+        for name, limit in ("max_bytes", self.max_bytes), ("time_limit", self.seconds):
+            if not limit >= 0:
+                raise BPDError(f"{name} is {limit!r}, but must be 0 or more")
+        self.began = time.monotonic()
+
+    def spend(self, size: int) -> None:
+        """Account for bytes about to be written."""
+        self.written += size
+        if self.written > self.max_bytes:
+            raise self._too_large("would pass")
+
+    def expect(self, size: float) -> None:
+        """Act on a forecast that at least this many more bytes will be written."""
+        if self.written + size > FORECAST_MARGIN * self.max_bytes:
+            raise self._too_large("is forecast to pass")
+
+    def check_time(self) -> None:
+        if time.monotonic() - self.began >= self.seconds:
+            raise LimitExceeded("no certificate was written: the time limit ran out")
+
+    def _too_large(self, verb: str) -> LimitExceeded:
+        return LimitExceeded(
+            f"no certificate was written: it {verb} the limit of {self.max_bytes / 1e6:g} MB; "
+            "raise that with --certificate-limit MB (max_bytes in Python)"
+        )

@@ -1,0 +1,183 @@
+"""The tree of boxes for one threshold. It shares no code with the counting engine.
+
+A box is a leaf if its best value is below tau, its worst is above, or both equal tau. Any other
+box is split in two. Floats go first, and exact policy iteration settles what they cannot.
+"""
+
+import json
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from bpd_exact.certificates.guesses import Floats, Guess, Guesser, Mask
+from bpd_exact.certificates.limits import Limits
+from bpd_exact.certificates.witnesses import Ceiling, Witness
+from bpd_exact.solving.loops import Actions
+from bpd_exact.solving.system import ZERO, System
+
+VERDICTS, SIGNS = ("below", "above"), (1, -1)  # What each side's ceiling proves, and its sign.
+
+
+class Step(NamedTuple):
+    """What becomes of a box: its line in the file, and its verdict or its parts."""
+
+    line: str
+    verdict: str | None = None
+    parts: Sequence["Box"] = ()
+
+
+@dataclass(slots=True)
+class Box:
+    allowed: Mask
+    policies: int
+    hint: Floats  # The values of the box that this one was cut from.
+    step: Step | None = None
+
+
+class Tree:
+    def __init__(self, whole: System, gamma: fmpq, tau: fmpq, limits: Limits) -> None:
+        self.live, self.limits = sorted(whole.reachable()), limits
+        self.system = system = whole.on(self.live)
+        self.ceilings = Ceiling(system, gamma, tau), Ceiling(system.negated(), gamma, -tau)
+        self.guesser = guesser = Guesser(system, gamma, tau)
+        self.first: list[int] = guesser.first.tolist()
+        self.batch = min(max(2**15 // guesser.actions, 8), 256)
+        self.counts = {"below": 0, "equal": 0, "above": 0}
+        root = Box(np.ones(guesser.actions, bool), whole.policies, np.zeros((2, guesser.states)))
+        self.pending: list[Box | str] = [root]  # In preorder, from last to first.
+
+    def forecast(self) -> Iterator[float]:
+        """Estimate the bytes at each depth, from a random sample of the boxes at that depth.
+
+        This is Knuth's estimate of the size of a tree, with many probes walking down together.
+        """
+        level = [box for box in self.pending if isinstance(box, Box)]
+        weight, chance = 1.0, random.Random(0)
+        while level:
+            steps = self._steps(level)
+            yield weight * sum(len(step.line) + 1 for step in steps)
+            level = [part for step in steps for part in step.parts]
+            if len(level) > self.batch:
+                weight *= len(level) / self.batch
+                level = chance.sample(level, self.batch)
+
+    def lines(self) -> Iterator[str]:
+        """The tree in preorder. ``counts`` is complete once this is exhausted."""
+        pending = self.pending
+        while pending:
+            taken: list[Box | str] = []
+            boxes: list[Box] = []
+            while pending and len(boxes) < self.batch:
+                taken.append(item := pending.pop())
+                if isinstance(item, Box):
+                    boxes.append(item)
+            steps = self._steps(boxes)
+            for item in reversed(taken):
+                if isinstance(item, str):
+                    pending.append(item)
+                    continue
+                line, verdict, parts = steps.pop()
+                pending += [*reversed(parts), line]
+                if verdict:
+                    self.counts[verdict] += item.policies
+            while pending and isinstance(item := pending[-1], str):
+                pending.pop()
+                yield item
+
+    def _steps(self, boxes: Sequence[Box]) -> list[Step]:
+        """Decide the boxes, reusing what the forecast decided."""
+        if fresh := [box for box in boxes if box.step is None]:
+            masks = np.stack([box.allowed for box in fresh])
+            hints = np.stack([box.hint for box in fresh], axis=1)
+            for box, guess in zip(fresh, self.guesser.guess(masks, hints), strict=True):
+                self.limits.check_time()
+                box.step = self._decide(box, guess)
+        return [box.step for box in boxes if box.step]
+
+    def _decide(self, box: Box, guess: Guess) -> Step:
+        if guess.state is not None and max(guess.gaps) < 0:
+            return self._split_as_guessed(box, guess, guess.state)
+        reached = self._reached(box)
+        for side, gap in enumerate(guess.gaps):
+            values = guess.values[side].tolist()
+            if gap > 0 and (
+                witness := self.ceilings[side].rounded(reached, values, gap, self.guesser.exponent)
+            ):
+                return self._leaf(side, witness)
+        return self._decide_exactly(box, guess, reached)
+
+    def _decide_exactly(self, box: Box, guess: Guess, reached: Actions) -> Step:
+        bests, gaps = {}, {}
+        for side, ceiling in enumerate(self.ceilings):
+            if guess.state is not None and guess.gaps[side] < 0:
+                continue  # Plainly past tau, so this side can prove nothing.
+            best = ceiling.best(reached, guess.picks[side].tolist())
+            if best is None:
+                continue
+            start = sum((p * best[s] for s, p in self.system.start.moves.items()), ZERO)
+            bests[side], gaps[side] = best, ceiling.tau - start
+            if gaps[side] > 0:
+                short = ceiling.rounded(reached, best, gaps[side], 0)
+                return self._leaf(side, short or ceiling.exact(reached, best))
+        if list(gaps.values()) == [0, 0]:
+            # The best and worst values then agree in every reached state: one vector bounds both.
+            self.ceilings[1].exact(reached, {s: -value for s, value in bests[0].items()})
+            return Step(self.ceilings[0].exact(reached, bests[0]).line("equal"), "equal")
+        if guess.state is not None:
+            return self._split_as_guessed(box, guess, guess.state)
+        return self._split(box, guess, *self._first_real_choice(reached, bests))
+
+    def _leaf(self, side: int, witness: Witness) -> Step:
+        return Step(witness.line(VERDICTS[side], SIGNS[side]), VERDICTS[side])
+
+    def _reached(self, box: Box) -> Actions:
+        """The states that the box can reach, nearest first, each with its allowed actions."""
+        allowed, reached = box.allowed.tolist(), {}
+        order = list(self.system.start.moves)
+        for state in order:
+            if state not in reached:
+                rows, first = self.system.rows[state], self.first[state]
+                reached[state] = actions = [a for a in range(len(rows)) if allowed[first + a]]
+                for action in actions:
+                    order += rows[action].moves
+        return reached
+
+    def _first_real_choice(
+        self, reached: Actions, bests: Mapping[int, Mapping[int, fmpq]]
+    ) -> tuple[int, dict[int, fmpq]]:
+        """The nearest state whose actions differ in value, or failing that any with a choice."""
+        choices = {state: actions for state, actions in reached.items() if len(actions) > 1}
+        for state, actions in choices.items():
+            for side, best in bests.items():
+                rows = self.ceilings[side].system.rows[state]
+                merits = {
+                    a: sum((w * best[t] for t, w in rows[a].moves.items()), rows[a].reward)
+                    for a in actions
+                }
+                if len(set(merits.values())) > 1:
+                    return state, merits
+        state, actions = next(iter(choices.items()))
+        return state, dict.fromkeys(actions, ZERO)
+
+    def _split_as_guessed(self, box: Box, guess: Guess, state: int) -> Step:
+        span = slice(self.first[state], self.first[state] + len(self.system.rows[state]))
+        allowed, merits = box.allowed[span].tolist(), guess.merits[span].tolist()
+        return self._split(box, guess, state, {a: m for a, m in enumerate(merits) if allowed[a]})
+
+    def _split(self, box: Box, guess: Guess, state: int, merits: Mapping[int, Any]) -> Step:
+        """Cut the state's actions in two, at the widest gap between their merits."""
+        order = sorted(merits, key=merits.__getitem__)
+        cut = max(range(1, len(order)), key=lambda i: merits[order[i]] - merits[order[i - 1]])
+        halves = sorted([sorted(order[:cut]), sorted(order[cut:])])
+        parts = []
+        for kept, dropped in halves, halves[::-1]:
+            allowed = box.allowed.copy()
+            for action in dropped:
+                allowed[self.first[state] + action] = False
+            parts.append(Box(allowed, box.policies // len(order) * len(kept), guess.values))
+        line = json.dumps(["split", self.live[state], halves], separators=(",", ":"))
+        return Step(line, parts=parts)

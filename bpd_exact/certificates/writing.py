@@ -1,0 +1,108 @@
+"""The certificate file: its header, its trees and the counts that it claims."""
+
+import contextlib
+import gzip
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+from bpd_exact.certificates.limits import Limits
+from bpd_exact.certificates.witnesses import one_sided_loops
+from bpd_exact.errors import BPDError
+from bpd_exact.files import PathName, replacing
+from bpd_exact.model import MDP
+from bpd_exact.rationals import Number, exact, exact_text, to_flint
+from bpd_exact.results import Count
+from bpd_exact.solving.numbering import system_of
+
+MAX_BYTES = 100_000_000
+"""The default limit on the size of a certificate, before compression."""
+
+
+def certify(
+    mdp: MDP,
+    taus: Iterable[Number] | Number,
+    path: PathName,
+    *,
+    max_bytes: float = MAX_BYTES,
+    time_limit: float | None = None,
+) -> tuple[Count, ...]:
+    """Count the policies on each side of each threshold, and write the proof to ``path``.
+
+    A name that ends in ``.gz`` means gzip. Raises LimitExceeded if the proof passes ``max_bytes``
+    before compression, is forecast to pass twice that, or takes over ``time_limit`` seconds.
+    Unless the call returns, ``path`` is left as it was.
+
+    >>> import tempfile
+    >>> mdp = MDP([("s", "stay", "s", 1, 1), ("s", "quit", "end", 1, 3)], gamma=0.9, start="s")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     certify(mdp, [3], f"{folder}/proof.jsonl")
+    (<Count at tau 3: BPD 1/2 (exact); below 0, equal 1, above 1>,)
+    """
+    from bpd_exact.certificates.search import Tree  # Imports NumPy and SciPy.
+
+    given = [taus] if isinstance(taus, str) or not isinstance(taus, Iterable) else taus
+    thresholds = [exact(tau, "tau") for tau in given]
+    if not thresholds:
+        raise BPDError("a certificate needs at least one threshold")
+    limits, system = Limits(max_bytes, time_limit), system_of(mdp)
+    counts = []
+    with _created(path) as file:
+
+        def write(line: str) -> None:
+            limits.spend(len(line) + 1)
+            file.write(line + "\n")
+
+        write(json.dumps(_header(mdp, thresholds)))
+        if mdp.gamma == 1:
+            kind, witness = one_sided_loops(system)
+            write(witness.line(kind))
+        trees, expected = [], 0.0
+        for tau in thresholds:
+            trees.append(Tree(system, to_flint(mdp.gamma), to_flint(tau), limits))
+            for size in trees[-1].forecast():
+                expected += size
+                limits.expect(expected)
+        for tau, tree in zip(thresholds, trees, strict=True):
+            for line in tree.lines():
+                write(line)
+            sides = {side: exact_text(count) for side, count in tree.counts.items()}
+            write(json.dumps({"tau": exact_text(tau), **sides}))
+            below, equal, above = tree.counts.values()
+            counts.append(Count(tau, below, equal, above, method="certificate"))
+    return tuple(counts)
+
+
+@contextlib.contextmanager
+def _created(path: PathName) -> Iterator[io.TextIOWrapper]:
+    """Open for writing. The gzip header has no name or time, so equal proofs are equal files."""
+    packed = os.fspath(path).lower().endswith(".gz")
+    with replacing(path) as scratch, scratch.open("wb") as raw:
+        stream = gzip.GzipFile("", "wb", 6, raw, mtime=0) if packed else raw
+        with io.TextIOWrapper(stream, "ascii", newline="\n") as file:
+            yield file
+
+
+def _header(mdp: MDP, thresholds: Sequence[Fraction]) -> dict[str, Any]:
+    return {
+        "format": "bpd-certificate/1",
+        "thresholds": [exact_text(tau) for tau in thresholds],
+        "repairs": [
+            {"rule": r.rule, "entries": r.entries, "largest_change": exact_text(r.largest_change)}
+            for r in mdp.repairs
+        ],
+        "model": {
+            "format": "bpd-mdp/1",
+            "gamma": exact_text(mdp.gamma),
+            "start": {state: exact_text(p) for state, p in mdp.start.items()},
+            "states": mdp.states,
+            "transitions": [
+                {"state": s, "action": a, "next": t}
+                | {"probability": exact_text(p), "reward": exact_text(r)}
+                for s, a, t, p, r in mdp.transitions()
+            ],
+        },
+    }
