@@ -7,6 +7,7 @@ STATES = 2_000_000
 TRANSITIONS = 10_000_000
 DIGITS = 1_000_000
 EXPONENT = 100_000
+STORM_BYTES = 4_000_000_000
 
 
 def check_size(*, states: int = 0, transitions: int = 0, size: int = 0) -> None:

@@ -1,5 +1,6 @@
 """Where models come from: one reader a format, and the built-in families."""
 
+from bpd_exact.sources.arrays import from_arrays
 from bpd_exact.sources.families import chain, grid, random_mdp, subset_sum
 from bpd_exact.sources.gym import from_gymnasium
 from bpd_exact.sources.loading import load, save
@@ -7,6 +8,7 @@ from bpd_exact.sources.native import read_policy
 
 __all__ = [
     "chain",
+    "from_arrays",
     "from_gymnasium",
     "grid",
     "load",

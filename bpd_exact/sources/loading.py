@@ -12,12 +12,14 @@ from typing import Any, TextIO
 from bpd_exact.errors import BPDError
 from bpd_exact.files import PathName, replacing
 from bpd_exact.messages import choices, quoted
-from bpd_exact.model import MDP
+from bpd_exact.model import MDP, with_notes
 from bpd_exact.rationals import Number, exact
+from bpd_exact.sources.arrays import read_npz
 from bpd_exact.sources.families import chain, grid, random_mdp, subset_sum
 from bpd_exact.sources.gym import read_registered
 from bpd_exact.sources.native import read_native, write_native
 from bpd_exact.sources.options import Options, Start
+from bpd_exact.sources.storm import read_storm
 from bpd_exact.sources.tables import read_table, write_table
 from bpd_exact.sources.text import blaming
 
@@ -30,6 +32,14 @@ FAMILIES: dict[str, Callable[..., MDP]] = {
 READERS: dict[str, Callable[[Path, Options], MDP]] = {
     ".json": read_native,
     **dict.fromkeys([".csv", ".tsv", ".txt"], read_table),
+    ".npz": read_npz,
+    **dict.fromkeys([".drn", ".prism", ".nm", ".pm", ".sm", ".jani"], read_storm),
+}
+READ_BY = {
+    "reward": [read_storm],
+    "constants": [read_storm],
+    "layout": [read_npz],
+    "encoding": [read_native, read_table],
 }
 WRITERS: dict[str, Callable[[MDP, TextIO], None]] = {
     ".json": write_native,
@@ -76,26 +86,32 @@ def load(
         encoding=encoding,
     )
     text = os.fspath(name)
-    kind, _, rest = text.partition(":")
     reader = READERS.get(Path(text).suffix.lower())
-    with blaming(text if len(text) < 200 else quoted(text)):
-        if reader:
-            return reader(Path(text), options)
-        if kind == "gym":
-            env, _, rest = rest.partition(",")
-            settings = {key: _typed(value) for key, value in _settings(rest).items()}
-            return read_registered(env.strip(), settings, options)
-        if kind in FAMILIES:
-            mdp = _family(FAMILIES[kind], _settings(rest))
-            if options == Options():
-                return mdp
-            return options.build(mdp.transitions(), gamma=mdp.gamma, start=mdp.start)
-        if Path(text).suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise BPDError("workbooks are not read; save the sheet as CSV")
-        raise BPDError(
-            f"not a model; give a file that ends in {', '.join(READERS)}, "
-            f"or one of {', '.join(FAMILIES)} and gym:ID"
-        )
+    with blaming(text if 0 < len(text) < 200 else quoted(text)):
+        mdp = reader(Path(text), options) if reader else _built_in(text, options)
+    unused = [
+        key for key, users in READ_BY.items() if getattr(options, key) and reader not in users
+    ]
+    return with_notes(mdp, [f"--{key} does not apply to {text}, and was ignored" for key in unused])
+
+
+def _built_in(name: str, options: Options) -> MDP:
+    kind, _, rest = name.partition(":")
+    if kind == "gym":
+        env, _, rest = rest.partition(",")
+        settings = {key: _typed(value) for key, value in _settings(rest).items()}
+        return read_registered(env.strip(), settings, options)
+    if kind in FAMILIES:
+        mdp = _family(FAMILIES[kind], _settings(rest))
+        if all(value is None or value is False for value in vars(options).values()):
+            return mdp
+        return options.build(mdp.transitions(), gamma=mdp.gamma, start=mdp.start)
+    if Path(name).suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise BPDError("workbooks are not read; save the sheet as CSV")
+    raise BPDError(
+        f"not a model; give a file that ends in {', '.join(READERS)}, "
+        f"or one of {', '.join(FAMILIES)} and gym:ID"
+    )
 
 
 def _settings(text: str) -> dict[str, str]:
