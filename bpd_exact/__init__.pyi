@@ -12,12 +12,15 @@ from .estimators import Estimate as Estimate
 from .estimators import estimate as estimate
 from .estimators import estimate_many as estimate_many
 from .examples import example_policies as example_policies
+from .measures import Summary as Summary
 from .measures import action_gap as action_gap
 from .measures import diameter as diameter
 from .measures import environmental_norm_squared as environmental_norm_squared
+from .measures import summarize as summarize
 from .model import MDP as MDP
 from .model import Outcome as Outcome
 from .model import Repair as Repair
+from .output.curves import save_curves as save_curves
 from .paper.ladder import Ladder as Ladder
 from .paper.reductions import CoverReduction as CoverReduction
 from .paper.reductions import PartitionReduction as PartitionReduction
@@ -38,6 +41,7 @@ from .sources import load as load
 from .sources import random_mdp as random_mdp
 from .sources import save as save
 from .sources import subset_sum as subset_sum
+from .sweeps import Breakpoint as Breakpoint
 from .sweeps import Sweep as Sweep
 from .sweeps import sweep as sweep
 from .sweeps import symbolic_value as symbolic_value

@@ -1,0 +1,182 @@
+"""``bpd curve``."""
+
+import time
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import click
+
+from bpd_exact.cli.group import STOPPED_EARLY
+from bpd_exact.cli.models import Loaded, Reader, model_options
+from bpd_exact.cli.outputs import FILE, check_outputs, log_option, plot_option
+from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
+from bpd_exact.cli.work import work_options
+from bpd_exact.counting import Interrupted, count_many
+from bpd_exact.curves.building import (
+    MAX_STEPS,
+    STEPS,
+    VALUE_LIMIT,
+    Span,
+    every_value,
+    spaced,
+    value_span,
+)
+from bpd_exact.curves.result import Curve, answer, checked_span
+from bpd_exact.output.curves import (
+    comparison_table,
+    cumulative_rows,
+    curves_csv,
+    curves_latex,
+    detail_table,
+    save_curves,
+    write_text,
+)
+from bpd_exact.output.numbers import short_text
+from bpd_exact.rationals import brief_text, exact_text
+from bpd_exact.results import Count
+
+LEAST_TIME = 0.01  # What a model still gets when the others have used up the time limit.
+
+
+@click.command("curve")
+@click.argument("names", metavar="MODEL...", nargs=-1, required=True)
+@click.option(
+    "--steps",
+    type=click.IntRange(1, MAX_STEPS),
+    default=STEPS,
+    show_default=True,
+    help="Equal steps across the range; there is one more threshold.",
+)
+@click.option(
+    "--range",
+    "ends",
+    nargs=2,
+    metavar="LO HI",
+    help="The range of tau.  [default: the worst to the best value of all the models]",
+)
+@click.option("--all", "all_values", is_flag=True, help="Use every distinct value as a threshold.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    default=VALUE_LIMIT,
+    show_default=True,
+    help="The most values that --all works out.",
+)
+@click.option("--label", "labels", multiple=True, help="A name to show, once for each model.")
+@plot_option
+@log_option
+@click.option("--csv", type=FILE, help="Write the exact rows to this file.")
+@click.option("--latex", type=FILE, help="Write a booktabs table to this file.")
+@model_options
+@work_options
+@json_option
+def command(
+    names: tuple[str, ...],
+    steps: int,
+    ends: tuple[str, str] | None,
+    all_values: bool,
+    limit: int,
+    labels: tuple[str, ...],
+    plot: str | None,
+    log: bool,
+    csv: str | None,
+    latex: str | None,
+    read: Reader,
+    work: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Give BPD against tau, and its integral, for one model or several.
+
+    \b
+    Example:
+      bpd curve grid:slip=0 grid:slip=1/5 --range -1 1 --plot grid.png
+      bpd curve chain:n=6 --all --csv chain.csv --latex chain.tex
+    """
+    if labels and len(labels) != len(names):
+        raise click.UsageError(f"give --label once for each model: {len(names)}, not {len(labels)}")
+    if all_values and any(work[key] for key in ("time_limit", "checkpoint", "executor")):
+        note = "--all is bounded by --limit; it takes no time limit, checkpoint or scheduler"
+        click.echo(f"Note: {note}", err=True)
+    check_outputs(names, checkpoint=work["checkpoint"], plot=plot, csv=csv, latex=latex)
+    models = [read(name) for name in names]
+    span = _span(models, ends) if ends else None
+    if all_values:
+        found = [every_value(model.mdp, span, limit) for model in models]
+        span = min(counts[0].tau for counts in found), max(counts[-1].tau for counts in found)
+    else:
+        span = span or value_span(model.mdp for model in models)
+        found = list(_count_each(models, spaced(span, steps), work))
+    curves = [
+        Curve(counts, label=label, span=span, cost=model.cost)
+        for model, counts, label in zip(models, found, labels or names, strict=True)
+    ]
+
+    try:
+        if as_json:
+            for model, counts, curve in zip(models, found, curves, strict=True):
+                print_json(_document(model, counts, curve))
+        else:
+            _print_text(models, curves)
+    finally:  # Also when the reader of a long table, such as head, has gone.
+        if csv:
+            write_text(csv, curves_csv(curves))
+        if latex:
+            write_text(latex, curves_latex(curves))
+        if plot:
+            save_curves(curves, plot, log=log)
+    if not all(curve.exact for curve in curves):
+        click.get_current_context().exit(STOPPED_EARLY)
+
+
+def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
+    """The library's range for what the user typed. Costs may come in either order."""
+    low, high = (
+        (max if end == "best" else min)(model.threshold(end) for model in models) for end in ends
+    )
+    return checked_span((high, low) if models[0].cost and low > high else (low, high))
+
+
+def _count_each(
+    models: Sequence[Loaded], taus: Sequence[Fraction], work: dict[str, Any]
+) -> Iterator[list[Count]]:
+    """Count each model with an even share of the remaining time, and a checkpoint of its own."""
+    began, stopped = time.monotonic(), False
+    for i, model in enumerate(models):
+        own = dict(work)
+        if work["time_limit"]:
+            left = work["time_limit"] - (time.monotonic() - began)
+            own["time_limit"] = max(left / (len(models) - i), LEAST_TIME)
+        if work["checkpoint"] and len(models) > 1:
+            own["checkpoint"] = f"{work['checkpoint']}.{i + 1}"
+        try:
+            untouched = [Count(tau, 0, 0, 0, model.mdp.policies) for tau in taus]
+            yield untouched if stopped else list(count_many(model.mdp, taus, **own))
+        except Interrupted as interruption:
+            stopped = True
+            yield list(interruption.counts)
+
+
+def _document(model: Loaded, counts: Sequence[Count], curve: Curve) -> dict[str, Any]:
+    low, high = curve.cumulative_bounds
+    bounds = [exact_text(low)] * 2 if low == high else [exact_text(low), exact_text(high)]
+    return model.header() | {
+        "range": [exact_text(end) for end in sorted(map(model.shown, curve.span))],
+        "cumulative": bounds[0] if low == high else None,
+        "cumulative_bounds": bounds,
+        "results": [count_json(model, count) for count in counts],
+    }
+
+
+def _print_text(models: Sequence[Loaded], curves: Sequence[Curve]) -> None:
+    for model, curve in zip(models, curves, strict=True):
+        label = f"{curve.label} = " * (curve.label != model.name)
+        policies = brief_text(model.mdp.policies)
+        click.echo(f"{label}{model.title}: {policies} policies, {answer(curve)}")
+    table = comparison_table(curves) if len(curves) > 1 else detail_table(curves[0])
+    click.echo()
+    print_table([table.header, *table.rows])
+    if totals := cumulative_rows(curves):
+        low, high = map(short_text, sorted(map(models[0].shown, curves[0].span)))
+        click.echo(f"\nOver tau from {low} to {high} (brackets hold proved bounds):")
+        print_table([["", *table.header[1:]], *totals] if len(curves) > 1 else totals)

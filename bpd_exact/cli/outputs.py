@@ -1,0 +1,31 @@
+"""The options that name files to write, checked before any work is done."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from bpd_exact.errors import BPDError
+from bpd_exact.output.curves import PICTURES
+
+FILE = click.Path(dir_okay=False, writable=True, readable=False)
+
+plot_option = click.option("--plot", type=FILE, help="Draw it in this .png, .pdf or .svg file.")
+log_option = click.option("--log", is_flag=True, help="Plot log10 GPD instead of BPD.")
+
+
+def check_outputs(models: Sequence[str], **outputs: str | None) -> None:
+    """Refuse a file that could not be written, or that would replace a model or another output."""
+    taken = {Path(name).resolve(): "a model" for name in models if os.path.exists(name)}
+    for option, name in outputs.items():
+        if name is None:
+            continue
+        path = Path(name).resolve()
+        if option == "plot" and Path(name).suffix.lower() not in PICTURES:
+            raise BPDError(f"--plot {name}: the name must end in {', '.join(PICTURES)}")
+        if not path.parent.is_dir():
+            raise BPDError(f"--{option} {name}: there is no folder {Path(name).parent}")
+        if path in taken:
+            raise BPDError(f"--{option} {name}: that file is also {taken[path]}; name another")
+        taken[path] = f"given to --{option}"

@@ -1,0 +1,6 @@
+"""BPD against tau, and its integral."""
+
+from bpd_exact.curves.building import curve
+from bpd_exact.curves.result import Curve
+
+__all__ = ["Curve", "curve"]

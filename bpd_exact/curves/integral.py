@@ -1,0 +1,54 @@
+"""The integral of a step function, exactly, however many steps it has."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from numbers import Rational
+from typing import NamedTuple, cast
+
+from flint import fmpq
+
+from bpd_exact.rationals import to_flint
+
+# An exact sum may be as long as all its terms' denominators together. Past this many bits, each
+# term is rounded, in the direction that keeps a bound, to 2^-PRECISION of the width.
+EXACT_BITS, PRECISION = 10**7, 200
+
+
+class _LowestTerms(NamedTuple):
+    """``Fraction`` copies a Rational as it is; from two integers it would take a quadratic gcd."""
+
+    numerator: int
+    denominator: int
+
+
+Rational.register(_LowestTerms)
+
+
+def step_integral(
+    ends: Sequence[Fraction], lows: Sequence[int], highs: Sequence[int], scale: int
+) -> tuple[Fraction, Fraction]:
+    """Bound the integral of a function that lies in [lows[i], highs[i]] / scale after ends[i].
+
+    >>> step_integral([Fraction(0), Fraction(1, 2), Fraction(2)], [1, 2], [1, 4], 4)
+    (Fraction(7, 8), Fraction(13, 8))
+    """
+    points = list(map(to_flint, ends))
+    exactly = sum(point.q.bit_length() for point in points) <= EXACT_BITS
+    unit = (points[-1] - points[0]) / 2**PRECISION
+
+    def bound(heights: Sequence[int], upper: bool) -> Fraction:
+        # Summing by parts uses each end once.
+        steps = zip(points, [0, *heights], [*heights, 0], strict=True)
+        terms = [point * (before - after) for point, before, after in steps]
+        if unit and not exactly:
+            terms = [unit * (fmpq.ceil if upper else fmpq.floor)(term / unit) for term in terms]
+        total = _balanced_sum(terms) / scale
+        return Fraction(cast(Rational, _LowestTerms(int(total.p), int(total.q))))
+
+    low = bound(lows, upper=False)
+    return low, low if exactly and lows == highs else bound(highs, upper=True)
+
+
+def _balanced_sum(terms: Sequence[fmpq]) -> fmpq:
+    half = len(terms) // 2
+    return _balanced_sum(terms[:half]) + _balanced_sum(terms[half:]) if half else terms[0]

@@ -1,0 +1,176 @@
+"""BPD at several thresholds of one model."""
+
+import bisect
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bpd_exact.curves.integral import step_integral
+from bpd_exact.errors import BPDError
+from bpd_exact.output.numbers import short_text
+from bpd_exact.rationals import Number, brief_text, exact, to_flint
+from bpd_exact.results import Count
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bpd_exact.estimators import Estimate
+
+EXACT, BOUNDS = "exact", "proved bounds"
+
+
+class Point(NamedTuple):
+    """What a count and an estimate both say: BPD is ``bpd``, if given, and in [low, high]."""
+
+    tau: Fraction
+    bpd: Fraction | None
+    low: Fraction
+    high: Fraction
+    answer: str
+
+
+class Curve:
+    """Counts, or estimates, of one model at several thresholds.
+
+    ``span`` is the range of tau to draw and to integrate over, by default that of the thresholds.
+    ``cost`` is for a model whose costs were negated: plots, tables and rows then show -tau.
+
+    >>> sides = [(0, 0, 1, 3), (1, 1, 2, 1), (3, 3, 1, 0)]
+    >>> steps = Curve([Count(Fraction(tau), *counts) for tau, *counts in sides])
+    >>> steps.bpd_bounds(2), steps.cumulative
+    ((Fraction(3, 4), Fraction(3, 4)), Fraction(7, 4))
+    """
+
+    def __init__(
+        self,
+        results: "Iterable[Count | Estimate]",
+        *,
+        label: str = "",
+        span: tuple[Number, Number] | None = None,
+        cost: bool = False,
+    ) -> None:
+        by_tau = {result.tau: result for result in results}
+        if not by_tau:
+            raise BPDError("a curve needs at least one threshold")
+        self.taus = tuple(sorted(by_tau, key=to_flint))
+        self.results = tuple(by_tau[tau] for tau in self.taus)
+        self.span = checked_span(span) if span else (self.taus[0], self.taus[-1])
+        self.label, self.cost = label, cost
+        self._counts = [result for result in self.results if isinstance(result, Count)]
+        if len({count.policies for count in self._counts}) > 1:
+            raise BPDError("the counts of a curve must be of one model")
+
+    @property
+    def exact(self) -> bool:
+        """Whether BPD is exact at every threshold."""
+        return all(isinstance(result, Count) and result.exact for result in self.results)
+
+    def bpd_bounds(self, tau: Number) -> tuple[Fraction, Fraction]:
+        """Proved bounds on BPD at any tau, from the counts on either side of it."""
+        tau, counts = exact(tau, "tau"), self._proved()
+        i = bisect.bisect_left(self.taus, tau)
+        if i < len(counts) and self.taus[i] == tau:
+            return counts[i].bpd_bounds
+        least, most = self._between(i)
+        return Fraction(least, counts[0].policies), Fraction(most, counts[0].policies)
+
+    @cached_property
+    def cumulative_bounds(self) -> tuple[Fraction, Fraction]:
+        """Proved bounds on the paper's cumulative BPD, the integral of BPD over ``span``."""
+        (low, high), policies = self.span, self._proved()[0].policies
+        first, last = bisect.bisect_right(self.taus, low), bisect.bisect_left(self.taus, high)
+        ends = [low, *self.taus[first:last], high]
+        least, most = zip(*(self._between(first + i) for i in range(len(ends) - 1)), strict=True)
+        return step_integral(ends, least, most, policies)
+
+    @property
+    def cumulative(self) -> Fraction | None:
+        """The exact cumulative BPD, or None if its bounds differ."""
+        low, high = self.cumulative_bounds
+        return low if low == high else None
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each threshold, as pandas accepts. Numbers are ``int`` and ``Fraction``."""
+        return [
+            {
+                "model": self.label,
+                "tau": -point.tau if self.cost else point.tau,
+                "answer": point.answer,
+                "bpd": point.bpd,
+                "gpd": None if point.bpd is None else 1 - point.bpd,
+                "bpd_low": point.low,
+                "bpd_high": point.high,
+            }
+            | {
+                side: getattr(result, side, None)
+                for side in ("below", "equal", "above", "undecided")
+            }
+            for point, result in zip(map(point_of, self.results), self.results, strict=True)
+        ]
+
+    def plot(self, ax: "Axes | None" = None, *, log: bool = False, **style: Any) -> "Axes":
+        """Draw BPD against tau, or with ``log`` log10 GPD. ``style`` goes to Matplotlib's line."""
+        from bpd_exact.output.plots import draw_curve
+
+        return draw_curve(self, ax, log, style)
+
+    def _proved(self) -> list[Count]:
+        if len(self._counts) < len(self.results):
+            raise BPDError("this needs counts: a curve of estimates proves no bounds")
+        return self._counts
+
+    def _between(self, i: int) -> tuple[int, int]:
+        """The least and the most bad policies at a tau strictly between thresholds i - 1 and i."""
+        counts = self._counts
+        least = counts[i - 1].below + counts[i - 1].equal if i else 0
+        most = counts[i].below + counts[i].undecided if i < len(counts) else counts[0].policies
+        return least, most
+
+    def __repr__(self) -> str:
+        first, last = (short_text(-tau if self.cost else tau) for tau in self.span)
+        name = f" {self.label}" * bool(self.label)
+        return f"<Curve{name}: {len(self.taus)} thresholds from {first} to {last} ({answer(self)})>"
+
+    def _repr_html_(self) -> str:
+        from bpd_exact.output.curves import curve_html
+
+        return curve_html(self)
+
+
+def checked_span(span: tuple[Number, Number]) -> tuple[Fraction, Fraction]:
+    low, high = (exact(end, "the range of tau") for end in span)
+    if low > high:
+        raise BPDError(f"the range of tau runs backwards: {brief_text(low)} > {brief_text(high)}")
+    return low, high
+
+
+def point_of(result: "Count | Estimate") -> Point:
+    if isinstance(result, Count):
+        low, high = result.bpd_bounds
+        if result.exact:
+            return Point(result.tau, low, low, high, EXACT)
+        return Point(result.tau, None, low, high, BOUNDS)
+    high, low = (1 - Fraction(end) for end in result.gpd_interval)
+    trust = f"{float(result.confidence):.4%}".rstrip("0%").rstrip(".") + "% interval"
+    kind = f"estimate, {trust}" + ", not guaranteed" * (not result.guaranteed)
+    return Point(result.tau, 1 - Fraction(result.gpd), low, high, kind)
+
+
+def answer(curve: Curve) -> str:
+    """What kind of answer the curve is as a whole."""
+    inexact = (point_of(r).answer for r in curve.results if not (isinstance(r, Count) and r.exact))
+    return "; ".join(dict.fromkeys(inexact)) or EXACT
+
+
+def outline(curve: Curve) -> list[Point]:
+    """The points to draw: the thresholds within the span, and its ends if BPD is known there."""
+    low, high = curve.span
+    first, last = bisect.bisect_left(curve.taus, low), bisect.bisect_right(curve.taus, high)
+    points = list(map(point_of, curve.results[first:last]))
+    if len(curve._counts) == len(curve.results):
+        for end in {low, high}.difference(curve.taus):
+            least, most = curve.bpd_bounds(end)
+            if least == most:
+                bisect.insort(points, Point(end, least, least, most, EXACT))
+    return points

@@ -1,0 +1,63 @@
+"""The best and the worst value: exact where that is quick, otherwise enclosed."""
+
+from dataclasses import dataclass, field
+
+from bpd_exact.model import MDP
+from bpd_exact.output.numbers import outwards
+from bpd_exact.rationals import Value, from_flint
+from bpd_exact.solving.enclosures import enclose_best
+from bpd_exact.solving.numbering import named, system_of
+from bpd_exact.solving.optimise import Solution, maximise
+from bpd_exact.solving.system import System
+
+# Exact values grow longer with the states, and slow to find with those that have a random move.
+EXACT_STATES, EXACT_RANDOM_STATES = 10_000, 500
+
+# Above this, floats find the policy first, and exact policy iteration has little left to do.
+HINT_STATES = 100
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """Proved ``bounds`` on the best or worst value, which also hold for that of ``policy``."""
+
+    bounds: tuple[Value, Value]
+    policy: dict[str, str] = field(repr=False)
+
+    @property
+    def value(self) -> Value | None:
+        """The exact value, or None if the bounds differ."""
+        return self.bounds[0] if self.bounds[0] == self.bounds[1] else None
+
+
+def solves_quickly(mdp: MDP) -> bool:
+    random = sum(
+        any(len(mdp.outcomes(state, action)) > 1 for action in mdp.actions(state))
+        for state in mdp.states
+    )
+    return len(mdp.states) <= EXACT_STATES and random <= EXACT_RANDOM_STATES
+
+
+def solve_best(system: System) -> Solution:
+    hinted = len(system.rows) > HINT_STATES and system.discounted
+    return maximise(system, enclose_best(system).picks if hinted else None)
+
+
+def extremes(mdp: MDP, exactly: bool) -> tuple[Extreme, Extreme]:
+    """The worst value and the best."""
+    system = system_of(mdp)
+    (low, high), picks = _best(system.negated(), exactly)
+    worst = Extreme((-high, -low), named(mdp, picks))
+    bounds, picks = _best(system, exactly)
+    return worst, Extreme(bounds, named(mdp, picks))
+
+
+def _best(system: System, exactly: bool) -> tuple[tuple[Value, Value], list[int]]:
+    if exactly:
+        picks, _, low = solve_best(system)
+        high = low
+    else:
+        low, high, picks = enclose_best(system)
+    if low is None or high is None or low == high:
+        return (system.public(low),) * 2, picks
+    return outwards(from_flint(low), from_flint(high), 15), picks

@@ -1,0 +1,143 @@
+"""What can be said of a model without counting its policies."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from bpd_exact.errors import InvalidMDP
+from bpd_exact.measures.extremes import Extreme, extremes, solve_best, solves_quickly
+from bpd_exact.measures.hardness import (
+    diameter,
+    diameter_is_quick,
+    greatest_variance,
+    least_gap,
+    successors,
+)
+from bpd_exact.model import MDP, SINK
+from bpd_exact.output.numbers import interval_text
+from bpd_exact.output.tables import Table
+from bpd_exact.rationals import Value, brief_text, decimal_text, exact_text
+from bpd_exact.solving.numbering import system_of
+
+SKIPPED = "skipped as slow"
+MEASURES = {
+    "optimal_everywhere": "Optimal everywhere (equation 6)",
+    "diameter": "Diameter",
+    "action_gap": "Action gap",
+    "environmental_norm_squared": "Environmental norm, squared",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A model's sizes, extreme values and other measures of hardness.
+
+    ``actions`` counts pairs of a state and an action, and ``optimal_everywhere`` is the paper's
+    equation 6. Where a measure is None, ``missing`` gives the reason under its name.
+    """
+
+    states: int
+    terminal_states: int
+    actions: int
+    transitions: int
+    policies: int
+    best: Extreme
+    worst: Extreme
+    missing: Mapping[str, str]
+    optimal_everywhere: int | None = None
+    diameter: Value | None = None
+    action_gap: Value | None = None
+    environmental_norm_squared: Value | None = None
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {text}" for name, text in summary_rows(self))
+
+    def _repr_html_(self) -> str:
+        return Table(["Quantity", "Value"], summary_rows(self)).html("Summary of the model")
+
+
+def summarize(mdp: MDP, *, full: bool = False) -> Summary:
+    """Describe a model. Unless ``full``, what would be slow is enclosed or skipped.
+
+    >>> mdp = MDP([("s", "stay", "s", 1, 1), ("s", "quit", "end", 1, 3)], gamma=0.9, start="s")
+    >>> summary = summarize(mdp)
+    >>> summary.best.value, summary.best.policy, summary.action_gap
+    (Fraction(10, 1), {'s': 'stay'}, Fraction(7, 1))
+    """
+    exactly = full or solves_quickly(mdp)
+    worst, best = extremes(mdp, exactly)
+    found: dict[str, Any] = {}
+    missing = dict.fromkeys(MEASURES, SKIPPED)
+    if full or diameter_is_quick(mdp):
+        found["diameter"] = diameter(mdp)
+    if exactly:
+        try:
+            found |= _optimal_measures(mdp)
+            missing["action_gap"] = "none, since every action is optimal"
+        except InvalidMDP:
+            missing |= dict.fromkeys(MEASURES, "undefined, as V* is in some unreachable states")
+            missing["diameter"] = SKIPPED
+    if mdp.gamma == 1:
+        found["optimal_everywhere"] = None
+        missing["optimal_everywhere"] = "none, since the equation is false at gamma 1"
+    return Summary(
+        states=mdp.size,
+        terminal_states=sum(not mdp.actions(state) for state in mdp.states if state != SINK),
+        actions=sum(len(mdp.actions(state)) for state in mdp.states),
+        transitions=sum(1 for _ in mdp.transitions()),
+        policies=mdp.policies,
+        best=best,
+        worst=worst,
+        missing={name: reason for name, reason in missing.items() if found.get(name) is None},
+        **found,
+    )
+
+
+def _optimal_measures(mdp: MDP) -> dict[str, Value | int | None]:
+    """The measures that follow from V*, sharing one solve."""
+    system = system_of(mdp, everywhere=True)
+    values = solve_best(system).values
+    greedy = (
+        sum(row.worth(values) == best for row in rows)
+        for best, rows in zip(values, system.rows, strict=True)
+    )
+    return {
+        "optimal_everywhere": math.prod(greedy),
+        "action_gap": least_gap(system, values),
+        "environmental_norm_squared": greatest_variance(successors(mdp), values),
+    }
+
+
+def shown_bounds(extreme: Extreme, cost: bool) -> tuple[Value, Value]:
+    low, high = extreme.bounds
+    return (-high, -low) if cost else (low, high)
+
+
+def summary_rows(summary: Summary, cost: bool = False) -> list[tuple[str, str]]:
+    """Names and values, as text for people."""
+    terminal = f" ({summary.terminal_states} terminal)" * bool(summary.terminal_states)
+    rows = [
+        ("States", f"{summary.states}{terminal}"),
+        ("State-action pairs", str(summary.actions)),
+        ("Transitions", str(summary.transitions)),
+        ("Policies", brief_text(summary.policies)),
+    ]
+    for name, extreme in (("Best", summary.best), ("Worst", summary.worst)):
+        low, high = shown_bounds(extreme, cost)
+        if isinstance(low, Fraction) and isinstance(high, Fraction) and low != high:
+            text = f"{interval_text(low, high, 15)}, proved bounds"
+        else:
+            text = _exact_text(low)
+        rows.append((f"{name} {'cost' if cost else 'value'}", text))
+    for key, name in MEASURES.items():
+        rows.append((name, summary.missing.get(key) or _exact_text(getattr(summary, key))))
+    return rows
+
+
+def _exact_text(number: Value | int) -> str:
+    text = brief_text(number)
+    if text != exact_text(number):
+        return f"{text}, rounded from the exact value"
+    return f"{text} (~{decimal_text(number)}), exact" if "/" in text else f"{text}, exact"
