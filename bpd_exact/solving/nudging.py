@@ -23,7 +23,7 @@ def bound_best(table: Table, guess: list[int]) -> tuple[float, float, list[int]]
 
     ``guess`` must stop with probability 1, and any policy that does not must be worth -inf.
     """
-    chosen = table.first[:-1] + [*guess, 0]
+    chosen = table.first[:-1] + np.array([*guess, 0], np.int64)
     _settle(table, chosen)
     for factor, floor in ATTEMPTS:
         low = _lower_bound(table, chosen, factor, floor)

@@ -1,0 +1,119 @@
+"""The additive estimator: the paper's Proposition 3, repaired.
+
+Draw k policies uniformly and report the share worth more than tau. By Hoeffding's inequality,
+k = ln(2 / delta) / (2 epsilon^2) makes the error at most epsilon with probability 1 - delta. By the
+Dvoretzky-Kiefer-Wolfowitz inequality, the same k does that for all thresholds at once.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+from scipy.special import betaincinv
+
+from bpd_exact.estimators.judge import Judge
+from bpd_exact.estimators.result import Estimate
+from bpd_exact.estimators.run import Run
+from bpd_exact.solving.floats import Indices
+from bpd_exact.solving.system import System
+
+EPSILON = Fraction(1, 100)
+BATCH_STATES = 20_000  # The states of all policies in a batch, together.
+SIZE_BITS = 4
+
+
+def additive(
+    system: System, taus: Sequence[Fraction], run: Run, *, band: bool
+) -> tuple[Estimate, ...]:
+    """One estimate for each tau. With ``band``, the intervals hold all at once."""
+    # When a time limit stops the sampling depends on the sample. So half of delta covers the full
+    # sample, and the other half is shared among all the sizes at which it may be cut short.
+    delta = float(run.delta if run.time_limit is None else run.delta / 2)
+    planned = run.samples or math.ceil(math.log(2 / delta) / (2 * (run.epsilon or EPSILON) ** 2))
+    rising = sorted(set(taus))
+    tally = _tally(system, rising, run.affordable(planned), run)
+    drawn = sum(tally)
+    notes: tuple[str, ...] = ()
+    if drawn < planned:
+        delta /= 2 ** (SIZE_BITS - 1) * planned.bit_length()
+        notes = (f"stopped after {drawn:,} samples, so the interval is wider than was asked",)
+
+    good = dict(zip(reversed(rising), itertools.accumulate(reversed(tally)), strict=False))
+    interval = band_interval if band else binomial_interval
+    return tuple(
+        run.answer(
+            "additive",
+            tau,
+            gpd=Fraction(good[tau], drawn or 1),
+            gpd_interval=interval(good[tau], drawn, delta),
+            guaranteed=not run.interrupted,
+            samples=drawn,
+            notes=notes,
+        )
+        for tau in taus
+    )
+
+
+def _tally(system: System, taus: Sequence[Fraction], planned: int, run: Run) -> list[int]:
+    """How many sampled policies have each rank.
+
+    A sample that is cut short ends at its last size with at most SIZE_BITS significant bits.
+    """
+    tally = [0] * (len(taus) + 1)
+    kept = tally.copy()
+    ranks = sampled_ranks(system, taus, planned, np.random.default_rng(run.seed))
+    with run.working("additive") as advance:
+        for drawn, rank in enumerate(ranks, 1):
+            tally[rank] += 1
+            if drawn == planned or drawn // (drawn & -drawn) < 2**SIZE_BITS:
+                kept = tally.copy()
+            advance(drawn / planned)
+            if run.over:
+                break
+    return kept
+
+
+def sampled_ranks(
+    system: System, taus: Sequence[Fraction], count: int, rng: np.random.Generator
+) -> Iterator[int]:
+    """For each of ``count`` uniform policies, how many of the rising ``taus`` it exceeds."""
+    judge, batch = Judge(system, taus), 1 + BATCH_STATES // (len(system.rows) + 1)
+    draw = Uniform(system)
+    for done in range(0, count, batch):
+        yield from judge.ranks(draw(min(batch, count - done), rng))
+
+
+class Uniform:
+    """Draws policies uniformly. A row that stands for several actions is drawn that much more."""
+
+    def __init__(self, system: System) -> None:
+        urns = [[a for a, row in enumerate(rs) for _ in range(row.copies)] for rs in system.rows]
+        self._sizes = np.array([len(urn) for urn in urns], np.int64)
+        self._first = np.cumsum(self._sizes) - self._sizes
+        self._actions = np.array([action for urn in urns for action in urn], np.int64)
+
+    def __call__(self, count: int, rng: np.random.Generator) -> Indices:
+        draws = rng.integers(self._sizes, size=(count, len(self._sizes)))
+        return self._actions[self._first + draws]
+
+
+def binomial_interval(hits: int, trials: int, delta: float) -> tuple[Fraction, Fraction]:
+    """Clopper and Pearson's interval. It lies within Hoeffding's, and is far narrower near 0.
+
+    >>> [round(float(end), 4) for end in binomial_interval(0, 1000, 0.05)]
+    [0.0, 0.0037]
+    """
+
+    def least(count: int) -> Fraction:
+        return Fraction(float(betaincinv(count, trials - count + 1, delta / 2)) if count else 0)
+
+    return least(hits), 1 - least(trials - hits)
+
+
+def band_interval(hits: int, trials: int, delta: float) -> tuple[Fraction, Fraction]:
+    if not trials:
+        return Fraction(0), Fraction(1)
+    share, radius = Fraction(hits, trials), Fraction(math.sqrt(math.log(2 / delta) / (2 * trials)))
+    return max(share - radius, Fraction(0)), min(share + radius, Fraction(1))
