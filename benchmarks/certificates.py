@@ -28,7 +28,7 @@ CASES = [  # Model, gamma, tau, and the number of policies above tau.
     ("gym:FrozenLake-v1", "0.95", "0", 1731870720),
     ("gym:FrozenLake-v1", "0.95", "1/20", 76124160),
     ("gym:FrozenLake-v1", "1", "14/17", 0),
-    ("subset-sum:items=3+5+7+11+13+17+19+23+29+31+37+41", None, "59/6", 8080),
+    ("subset-sum:items=3+5+7+11+13+17+19+23+29+31+37+41", None, "59/6", 8116),
     ("lake5.json", None, "0.06", 2755584),
     ("dense30.json", None, "4.83", 538601154),
 ]

@@ -2,11 +2,14 @@
 
 import math
 import time
+import warnings
+from collections.abc import Iterable
 
-from bpd_exact.errors import BPDError, LimitExceeded
+from bpd_exact.errors import BPDError, LimitExceeded, LongCountWarning
 
 # A forecast is only an estimate, so it must pass the limit by this factor to be believed.
-FORECAST_MARGIN = 2
+FORECAST_MARGIN = 1.25
+LONG_SECONDS = 120
 
 
 class Limits:
@@ -24,10 +27,16 @@ class Limits:
         if self.written > self.max_bytes:
             raise self._too_large("would pass")
 
-    def expect(self, size: float) -> None:
-        """Act on a forecast that at least this many more bytes will be written."""
-        if self.written + size > FORECAST_MARGIN * self.max_bytes:
-            raise self._too_large("is forecast to pass")
+    def heed(self, forecast: Iterable[tuple[float, float]]) -> None:
+        """Add up the bytes and seconds to come. Stop if they are too many, and warn of a wait."""
+        size, wait = float(self.written), 0.0
+        for more, seconds in forecast:
+            size, wait = size + more, wait + seconds
+            if size > FORECAST_MARGIN * self.max_bytes:
+                raise self._too_large("is forecast to pass")
+        if wait > LONG_SECONDS:
+            cost = f"{size / 1e6:,.0f} MB and {wait / 60:,.0f} minutes"
+            warnings.warn(f"the certificate is forecast to take {cost}", LongCountWarning, 3)
 
     def check_time(self) -> None:
         if time.monotonic() - self.began >= self.seconds:

@@ -6,6 +6,7 @@ box is split in two. Floats go first, and exact policy iteration settles what th
 
 import json
 import random
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -50,16 +51,18 @@ class Tree:
         root = Box(np.ones(guesser.actions, bool), whole.policies, np.zeros((2, guesser.states)))
         self.pending: list[Box | str] = [root]  # In preorder, from last to first.
 
-    def forecast(self) -> Iterator[float]:
-        """Estimate the bytes at each depth, from a random sample of the boxes at that depth.
+    def forecast(self) -> Iterator[tuple[float, float]]:
+        """Estimate the bytes and seconds of each depth, from a random sample of its boxes.
 
         This is Knuth's estimate of the size of a tree, with many probes walking down together.
         """
         level = [box for box in self.pending if isinstance(box, Box)]
         weight, chance = 1.0, random.Random(0)
         while level:
+            began = time.monotonic()
             steps = self._steps(level)
-            yield weight * sum(len(step.line) + 1 for step in steps)
+            size = sum(len(step.line) + 1 for step in steps)
+            yield weight * size, weight * (time.monotonic() - began)
             level = [part for step in steps for part in step.parts]
             if len(level) > self.batch:
                 weight *= len(level) / self.batch

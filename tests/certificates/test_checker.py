@@ -320,3 +320,9 @@ def test_the_saved_certificate_is_checked_by_the_file_alone(tmp_path):
     )
     assert run("empty") == (1, "", "Rejected: line 1: the file ends before the proof is complete\n")
     assert run("absent")[0] == run()[0] == 2
+
+
+def test_the_example_of_the_specification_is_accepted():
+    page = (Path(__file__).parents[2] / "docs" / "certificates.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    assert checked(map(json.loads, example.splitlines())).counts[0][0] == 3

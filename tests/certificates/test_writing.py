@@ -12,12 +12,13 @@ from bpd_exact import (
     BPDError,
     InvalidMDP,
     LimitExceeded,
+    LongCountWarning,
     certify,
     load,
     reference_count,
     value,
 )
-from bpd_exact.certificates import guesses, search
+from bpd_exact.certificates import guesses, limits, search
 from proofs_check.certificate import check
 from tests.models import mdps, thresholds
 
@@ -73,6 +74,7 @@ def test_wrong_floats_change_no_count(path, mdp, data):
         ("grid:slip=1/5", None, "1/2", (4186112, 0, 8192)),
         ("grid:slip=0", None, "-0.857375", (0, 32768, 4161536)),
         ("grid:slip=0", None, "0", (33856, 4152256, 8192)),
+        (str(WORKLOADS / "lake5.json"), None, "0.06", (1125899904087040, 0, 2755584)),
         ("gym:FrozenLake-v1", 1, "14/17", (4294961152, 6144, 0)),
         ("chain:n=10,right=0,left=0.5", None, "10", (511, 512, 1)),
         ("chain:n=100,right=-0.2,left=0.05", None, "-4", (0, 0, 2**100)),
@@ -141,6 +143,18 @@ def test_the_size_limit_is_exact(path):
     certify(mdp, [1], path, max_bytes=size)
     with pytest.raises(LimitExceeded, match=r"would pass the limit.*--certificate-limit"):
         certify(mdp, [1], path, max_bytes=size - 1)
+
+
+def test_the_forecast_is_near_the_truth_and_a_long_wait_is_announced(path, monkeypatch):
+    monkeypatch.setattr(limits, "LONG_SECONDS", -1)
+    with pytest.warns(LongCountWarning, match="forecast to take 0 MB and"):
+        assert proved(load("grid:slip=1/5"), ["1/10"], path) == [(3973728, 0, 220576)]
+    with pytest.raises(LimitExceeded, match="is forecast to pass"):
+        certify(load("grid:slip=1/5"), ["1/10"], path, max_bytes=0.6 * path.stat().st_size)
+
+
+def test_a_gamma_that_no_float_tells_from_1(path):
+    assert_matches_reference(load("chain:n=3", gamma=1 - Fraction(1, 10**400)), [0, 10**399], path)
 
 
 def test_a_huge_proof_is_given_up_before_any_tree_is_written(tmp_path, monkeypatch):
