@@ -1,9 +1,11 @@
 """The answer to a count."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from bpd_exact.rationals import brief_text, density_text
+from bpd_exact.rationals import brief_text, density_text, exact_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,12 +47,35 @@ class Count:
         return Fraction(self.above, self.policies) if self.exact else None
 
     def __repr__(self) -> str:
-        low, high = self.bpd_bounds
         sides = ("below", "equal", "above") + ("undecided",) * (not self.exact)
         counts = ", ".join(f"{side} {brief_text(getattr(self, side))}" for side in sides)
-        answer = (
-            f"{brief_text(low)} (exact)"
-            if self.exact
-            else f"from {density_text(low)} to {density_text(high)} (proved bounds)"
+        return f"<Count at tau {brief_text(self.tau)}: BPD {verdict(self)}; {counts}>"
+
+
+def verdict(count: Count) -> str:
+    """The BPD for people, marked as exact or as proved bounds."""
+    low, high = count.bpd_bounds
+    if not count.exact:
+        return f"{bounds_text(low, high)} (proved bounds)"
+    text = exact_text(low)
+    return f"{text} (exact)" if len(text) <= 60 else f"about {density_text(low)} (exact, rounded)"
+
+
+def bounds_text(low: Fraction, high: Fraction) -> str:
+    """Bounds on a density, rounded outward so that they stay true.
+
+    >>> bounds_text(Fraction(2, 3), 1 - Fraction(2, 3 * 10**9))
+    'from 0.666666 to 1 - 6.66e-10'
+    """
+
+    def rounded(density: Fraction, step: Callable[[Fraction], int]) -> str:
+        near_one = 1 - density < Fraction(1, 10**4)
+        small, digits = (1 - density, 3) if near_one else (density, 6)
+        if not small:
+            return density_text(density)
+        unit = Fraction(10) ** math.ceil(
+            math.log10(small.numerator) - math.log10(small.denominator) + 1e-9 - digits
         )
-        return f"<Count at tau {brief_text(self.tau)}: BPD {answer}; {counts}>"
+        return density_text(step(density / unit) * unit)
+
+    return f"from {rounded(low, math.floor)} to {rounded(high, math.ceil)}"

@@ -1,6 +1,8 @@
 """What ``bpd`` and ``bpd-check`` share: commands loaded on demand, and how errors end a run."""
 
 import importlib
+import os
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +21,17 @@ class Commands(click.Group):
         super().__init__(help=help, context_settings={"help_option_names": ["-h", "--help"]})
         self.package, self.names = package, names
         click.version_option(package_name="bpd-exact")(self)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as end:
+            if end.code != STOPPED_EARLY:
+                raise
+            # A thread may be deep in a solve or the compiler, and a normal exit would wait for it.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(STOPPED_EARLY)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.names)

@@ -4,10 +4,11 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
+from bpd_exact.cli.group import STOPPED_EARLY
 from bpd_exact.errors import BPDError
 
 scheduler_option = click.option(
@@ -72,3 +73,11 @@ def work_options(command: Callable[..., None]) -> Callable[..., None]:
             command(work=work, **others)
 
     return with_work
+
+
+def stop_early(work: dict[str, Any], skipped: str | None = None) -> NoReturn:
+    """End a command that has printed proved bounds instead of exact counts."""
+    resume = "run the same command to go on" if work["checkpoint"] else "see also `bpd estimate`"
+    missing = f" Without an exact count there are no {skipped}." if skipped else ""
+    click.echo(f"Stopped early with proved bounds; {resume}.{missing}", err=True)
+    raise click.exceptions.Exit(STOPPED_EARLY)

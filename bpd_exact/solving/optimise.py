@@ -20,6 +20,10 @@ class Solution(NamedTuple):
     values: list[Worth]
     start: Worth
 
+    def negated(self) -> "Solution":
+        start, *values = (None if v is None else -v for v in (self.start, *self.values))
+        return Solution(self.picks, values, start)
+
 
 def maximise(system: System, hint: Sequence[int] | None = None) -> Solution:
     """The best policy. ``hint`` is a guess at it, which only saves time."""
@@ -32,9 +36,7 @@ def maximise(system: System, hint: Sequence[int] | None = None) -> Solution:
 
 
 def minimise(system: System, hint: Sequence[int] | None = None) -> Solution:
-    picks, negatives, _ = maximise(system.negated(), hint)
-    values = [None if value is None else -value for value in negatives]
-    return Solution(picks, values, system.start.worth(values))
+    return maximise(system.negated(), hint).negated()
 
 
 def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:

@@ -1,0 +1,144 @@
+"""``bpd count``."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import click
+
+from bpd_exact.cli.models import Loaded, Reader, model_options
+from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
+from bpd_exact.cli.work import stop_early, work_options
+from bpd_exact.counting import Interrupted, count_many
+from bpd_exact.errors import LimitExceeded
+from bpd_exact.examples import Side, example_policies
+from bpd_exact.rationals import brief_text, density_text, exact_text
+from bpd_exact.results import Count, verdict
+from bpd_exact.values import Completion
+
+
+@click.command()
+@click.argument("name", metavar="MODEL")
+@click.option(
+    "--tau",
+    "taus",
+    metavar="NUMBER",
+    multiple=True,
+    required=True,
+    help="A threshold: a number, 'best' or 'worst'. May be repeated.",
+)
+@click.option(
+    "--show", type=click.IntRange(0), default=0, metavar="N", help="List N policies from each side."
+)
+@click.option(
+    "--certificate",
+    type=click.Path(dir_okay=False),
+    help="Write a proof for `bpd-check certificate`; gzipped if the name ends in .gz.",
+)
+@click.option(
+    "--certificate-limit",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="MB",
+    help="Give up a proof that would be larger than this.",
+)
+@model_options
+@work_options
+@json_option
+def command(
+    name: str,
+    taus: Sequence[str],
+    show: int,
+    certificate: str | None,
+    certificate_limit: float | None,
+    read: Reader,
+    work: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Count the policies below, equal to and above each threshold, exactly.
+
+    MODEL is a file, or a built-in model such as chain:n=10 or gym:FrozenLake-v1.
+
+    \b
+    Example:
+      bpd count grid:slip=1/5 --tau 0 --tau 1/2
+    """
+    model = read(name)
+    thresholds = [model.threshold(tau) for tau in taus]
+    began = time.monotonic()
+    try:
+        counts = count_many(model.mdp, thresholds, **work)
+    except Interrupted as interrupted:
+        counts, show, certificate = interrupted.counts, 0, None
+    exact = all(count.exact for count in counts)
+    examples = [_examples(model, count, show if exact else 0) for count in counts]
+    if as_json:
+        results = [count_json(model, count) for count in counts]
+        for result, shown in zip(results, examples, strict=True):
+            if shown:
+                result["examples"] = _examples_json(model, shown)
+        print_json(model.header() | {"results": results})
+    else:
+        _print_text(model, counts, examples)
+    if not exact:
+        stop_early(work, skipped="examples and certificates" if show or certificate else None)
+    if certificate:
+        left = work["time_limit"] and max(work["time_limit"] - (time.monotonic() - began), 1e-3)
+        _certify(model, counts, certificate, certificate_limit, left)
+
+
+def _examples(model: Loaded, count: Count, limit: int) -> dict[Side, list[Completion]]:
+    return {
+        side: example_policies(model.mdp, count.tau, side, min(limit, getattr(count, side)))
+        for side in (get_args(Side) if limit else ())
+    }
+
+
+def _examples_json(model: Loaded, examples: dict[Side, list[Completion]]) -> dict[Side, Any]:
+    return {
+        side: [{"value": exact_text(model.shown(e.value)), "policy": e.policy} for e in some]
+        for side, some in examples.items()
+    }
+
+
+def _print_text(
+    model: Loaded, counts: Sequence[Count], examples: Sequence[dict[Side, list[Completion]]]
+) -> None:
+    mdp = model.mdp
+    click.echo(
+        f"{model.title}: {mdp.size} states, {brief_text(mdp.policies)} policies, "
+        f"gamma {brief_text(mdp.gamma)}"
+    )
+    for count, shown in zip(counts, examples, strict=True):
+        tau = brief_text(model.shown(count.tau))
+        about = f", about {density_text(count.bpd)}" if count.bpd and "/" in verdict(count) else ""
+        click.echo(f"\n{'cost ' * model.cost}tau {tau}: BPD {verdict(count)}{about}")
+        meanings = ("costs more", "costs tau", "costs less") if model.cost else ("", "", "")
+        rows = [
+            [f"  {side}", brief_text(getattr(count, side)), meaning]
+            for side, meaning in zip(get_args(Side), meanings, strict=True)
+        ]
+        if not count.exact:
+            share = density_text(count.bpd_bounds[1] - count.bpd_bounds[0])
+            rows.append(["  undecided", brief_text(count.undecided), f"a share of {share}"])
+        print_table(rows)
+        click.echo(f"  method: {count.method}")
+        for side, some in shown.items():
+            for example in some:
+                picks = ", ".join(f"{state}: {action}" for state, action in example.policy.items())
+                click.echo(f"  {side}, at {brief_text(model.shown(example.value))}: {{{picks}}}")
+
+
+def _certify(
+    model: Loaded, counts: Sequence[Count], path: str, megabytes: float | None, left: float | None
+) -> None:
+    from bpd_exact.certificates import MAX_BYTES, certify
+
+    size = MAX_BYTES if megabytes is None else int(megabytes * 10**6)
+    try:
+        proved = certify(model.mdp, [c.tau for c in counts], path, max_bytes=size, time_limit=left)
+    except LimitExceeded as error:
+        click.echo(f"Note: no certificate was written: {error}", err=True)
+        return
+    if set(proved) != set(counts):
+        raise RuntimeError(f"the proof in {path} disagrees with the engine; please report this")
+    click.echo(f"Wrote the certificate {path}", err=True)

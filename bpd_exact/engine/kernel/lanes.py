@@ -1,0 +1,186 @@
+"""Enumerate WIDTH small boxes at once, one to a lane, with no branch that depends on the data.
+
+The boxes are padded to one shape: states and actions that do not exist stop at once or repeat a
+real row, and have no copies. The elimination is that of ``tables``, on the last state first.
+Column 0 of a row is its reward, column 1 its stop and column 2 + i its move to state i.
+"""
+
+from bpd_exact.engine.kernel.layout import (
+    ENDLESS,
+    LANE_WINDOWS,
+    SETTLED,
+    SPOILT,
+    Lanes,
+    Output,
+    Problem,
+    Stack,
+    Tables,
+)
+from bpd_exact.engine.kernel.limbs import SMALL, credit, rescale
+from bpd_exact.engine.kernel.vectors import Vector, fma, if_less, load, splat, store
+from bpd_exact.jit import inlined
+
+
+@inlined
+def board(
+    problem: Problem, tables: Tables, stack: Stack, lanes: Lanes, depth: int, lane: int
+) -> bool:
+    """Copy the box at ``depth`` into a lane, if it fits."""
+    moves, reward, _, state = tables
+    first, table = problem.first, lanes.table
+    size, slots = table.shape[0] - 1, state.shape[1] - depth
+    arity = (table.shape[1] - 1) // size
+    low, high = stack.span[depth, 0], stack.span[depth, 1]
+    if slots > size or (high + 1) // 2 - low // 2 > LANE_WINDOWS:
+        return False
+    leaves = 1
+    for j in range(slots):
+        leaves *= problem.options[state[depth, j]]
+        if leaves >= SMALL or first[state[depth, j] + 1] - first[state[depth, j]] > arity:
+            return False
+
+    for i in range(size + 1):  # Each state, and then the start.
+        for action in range(arity if i < size else 1):
+            target, row, copies = 1 + i * arity + action, -1, int(action == 0)
+            if i == size:
+                target, row = 0, moves.shape[1] - 1
+            elif i < slots:
+                row = first[state[depth, i]] + action
+                real = row < first[state[depth, i] + 1]
+                row, copies = (row, problem.copies[row]) if real else (row - action, 0)
+            lanes.copies[target, lane] = copies
+            filled = 0 if row < 0 else slots
+            table[size, target, 0, lane] = 0.0 if row < 0 else reward[depth, row]
+            table[size, target, 1, lane] = 1.0 if row < 0 else moves[depth, row, 0]
+            for j in range(filled):
+                table[size, target, 2 + j, lane] = moves[depth, row, 1 + j]
+            for j in range(filled, size):
+                table[size, target, 2 + j, lane] = 0.0
+
+    for window in range(LANE_WINDOWS):
+        edge = min(2 * (low // 2 + window), len(problem.edges) - 2)
+        lanes.edges[window, 0, lane] = problem.edges[edge]
+        lanes.edges[window, 1, lane] = problem.edges[edge + 1]
+    lanes.span[lane, 0], lanes.span[lane, 1], lanes.leaves[lane] = low, high, leaves
+    rescale(stack.policies, depth, leaves, 1, lanes.policies, lane)
+    return True
+
+
+@inlined
+def run(problem: Problem, lanes: Lanes, output: Output, filled: int, boxes: int) -> int:
+    """Count the first ``filled`` lanes. Those with a near tie join the output's ``boxes``."""
+    windows = 0
+    for lane in range(filled):
+        windows = max(windows, (lanes.span[lane, 1] + 1) // 2 - lanes.span[lane, 0] // 2)
+    _enumerate(lanes, windows, problem.may_close)
+    for lane in range(filled):
+        low, high = lanes.span[lane, 0], lanes.span[lane, 1]
+        base = low // 2 * 2
+        spoilt = False
+        for bin in range(low, high + 1):
+            spoilt |= not problem.decisive[bin] and _within(lanes, lane, base, bin) > 0
+        if spoilt:
+            output.boxes[boxes, 0] = SPOILT
+            output.boxes[boxes, 1], output.boxes[boxes, 2] = low, high
+            for i in range(1 + lanes.picks[lane, 0]):
+                output.boxes[boxes, 3 + i] = lanes.picks[lane, i]
+            boxes += 1
+        else:
+            for bin in range(low, high + 1):
+                leaves = _within(lanes, lane, base, bin)
+                credit(output.tally, SETTLED, bin, lanes.policies, lane, leaves)
+    return boxes
+
+
+@inlined
+def _within(lanes: Lanes, lane: int, base: int, bin: int) -> int:
+    """The leaves of a lane in a bin of its span. Its first window is bin ``base`` + 1."""
+    edge = bin - base
+    entered, passed = float(lanes.leaves[lane]), 0.0
+    if bin > lanes.span[lane, 0]:
+        entered = lanes.beyond[(edge - 1) // 2, (edge - 1) % 2, lane]
+    if bin < lanes.span[lane, 1]:
+        passed = lanes.beyond[edge // 2, edge % 2, lane]
+    return int(entered - passed)
+
+
+@inlined
+def _enumerate(lanes: Lanes, windows: int, may_close: bool) -> None:
+    table, action = lanes.table, lanes.action
+    size = table.shape[0] - 1
+    arity = (table.shape[1] - 1) // size
+    for window in range(windows):
+        store(lanes.beyond, (window, 0), splat(0.0))
+        store(lanes.beyond, (window, 1), splat(0.0))
+    store(lanes.weight, (size,), splat(1.0))
+    left, action[size] = size, 0
+    while left <= size:
+        if left == 2:
+            _last_two(lanes, arity, windows, may_close)
+            left += 1
+        elif action[left] == arity:
+            left += 1
+        else:
+            rows = 1 + (left - 1) * arity
+            pivot = rows + action[left]
+            leaving = load(table, (left, pivot, 1))
+            for column in range(2, left + 1):
+                leaving = leaving + load(table, (left, pivot, column))
+            reward, stop, leaving = _opened(
+                load(table, (left, pivot, 0)), load(table, (left, pivot, 1)), leaving, may_close
+            )
+            scale = splat(1.0) / leaving
+            for row in range(rows):
+                share = load(table, (left, row, left + 1)) * scale
+                store(table, (left - 1, row, 0), fma(share, reward, load(table, (left, row, 0))))
+                store(table, (left - 1, row, 1), fma(share, stop, load(table, (left, row, 1))))
+                for column in range(2, left + 1):
+                    onward = load(table, (left, pivot, column))
+                    entry = fma(share, onward, load(table, (left, row, column)))
+                    store(table, (left - 1, row, column), entry)
+            weight = load(lanes.weight, (left,)) * load(lanes.copies, (pivot,))
+            store(lanes.weight, (left - 1,), weight)
+            action[left] += 1
+            left -= 1
+            action[left] = 0
+
+
+@inlined
+def _last_two(lanes: Lanes, arity: int, windows: int, may_close: bool) -> None:
+    """The last two eliminations, in registers, and the comparison of each leaf with the edges."""
+    table = lanes.table
+    for pivot in range(1 + arity, 1 + 2 * arity):
+        stop, onward = load(table, (2, pivot, 1)), load(table, (2, pivot, 2))
+        reward, stop, leaving = _opened(load(table, (2, pivot, 0)), stop, stop + onward, may_close)
+        scale = splat(1.0) / leaving
+        share = load(table, (2, 0, 3)) * scale
+        paid = fma(share, reward, load(table, (2, 0, 0)))
+        arriving = fma(share, onward, load(table, (2, 0, 2)))
+        weight = load(lanes.weight, (2,)) * load(lanes.copies, (pivot,))
+        for row in range(1, 1 + arity):
+            share = load(table, (2, row, 3)) * scale
+            last_stop = fma(share, stop, load(table, (2, row, 1)))
+            last_reward = fma(share, reward, load(table, (2, row, 0)))
+            last_reward, _, last_stop = _opened(last_reward, last_stop, last_stop, may_close)
+            value = fma(arriving, last_reward / last_stop, paid)
+            leaves = weight * load(lanes.copies, (row,))
+            for window in range(windows):
+                for side in range(2):
+                    past = if_less(load(lanes.edges, (window, side)), value, leaves, splat(0.0))
+                    store(lanes.beyond, (window, side), load(lanes.beyond, (window, side)) + past)
+
+
+@inlined
+def _opened(
+    reward: Vector, stop: Vector, leaving: Vector, may_close: bool
+) -> tuple[Vector, Vector, Vector]:
+    """In each lane where a row circles for ever, the row that stops with the same value."""
+    if not may_close:
+        return reward, stop, leaving
+    zero, one = splat(0.0), splat(1.0)
+    endless = if_less(reward, zero, splat(-ENDLESS), zero)
+    return (
+        if_less(zero, leaving, reward, endless),
+        if_less(zero, leaving, stop, one),
+        if_less(zero, leaving, leaving, one),
+    )

@@ -1,0 +1,203 @@
+"""Hand out units of work until a count is done or must stop.
+
+The count itself goes depth first, which needs little memory but may leave its bounds loose for a
+long time. So it alternates with *soundings*: passes that split only the boxes above some weight,
+each lighter than the last. Every pass proves lower bounds on the three sides, and the best are kept.
+"""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from bpd_exact.engine.boxes import Box, Budget, Progress
+from bpd_exact.engine.checkpoint import Checkpoint
+from bpd_exact.engine.forecast import duration_text, splits_left
+from bpd_exact.engine.ledger import Ledger, Sides
+from bpd_exact.engine.plan import Plan, unit
+from bpd_exact.engine.watch import Watch
+from bpd_exact.errors import LongCountWarning
+
+T = TypeVar("T")
+
+SLICE = 0.25  # Seconds in a unit of work.
+GRACE = 0.4  # How long to wait, after the deadline, for units that are out.
+POLL = 0.1
+FIRST_ROUND = 3.0  # Seconds of plain counting before any forecast or sounding.
+LONG = 180.0  # A forecast beyond this is reported.
+SAVE_EVERY = 1.0
+
+
+class Schedule:
+    def __init__(
+        self,
+        plan: Plan,
+        watch: Watch,
+        jobs: int,
+        executor: Executor | None,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        self.known: Sides = dict.fromkeys(plan.thresholds, (0, 0, 0))
+        self.prepared = False
+        self._plan, self._watch, self._jobs, self._checkpoint = plan, watch, jobs, checkpoint
+        self._threads = ThreadPoolExecutor(jobs)
+        self._executor = executor or self._threads
+        self._next_save = 0.0
+        self._sounding: Ledger | None = None
+        self._depth, self._step, self._last_splits = 0, 2, 0
+
+    def run(self) -> None:
+        """Count, leaving what is proved in ``known``."""
+        try:
+            saved = self._checkpoint and self._checkpoint.read()
+            self._aside("preparing (the first run compiles)", self._plan.prepare, GRACE)
+            self.prepared = True
+            self._main = Ledger.fresh(self._plan)
+            if self._checkpoint and saved:
+                self._main = self._checkpoint.ledger(saved)
+            self._save()
+            try:
+                self._rounds()
+            finally:
+                self._learn(self._main)
+                self._save()
+        except _OutOfTime:
+            pass
+        finally:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _rounds(self) -> None:
+        """Rounds of doubling length, each shared between the count and the soundings."""
+        length = min(FIRST_ROUND, self._watch.left / 5)
+        counting, warned = self._drive(self._main, length), False
+        while not self._main.finished and self._watch.left > 0:
+            forecast = self._forecast(counting, min(length / 3, 2.0))
+            merging = any(task.method.merging for task in self._plan.tasks)
+            # Reuse of subtrees can beat its forecast by far, so it gets a longer try.
+            trusted = not merging or counting > 2 * FIRST_ROUND
+            if forecast > LONG and trusted and not warned and self._watch.left == math.inf:
+                self._warn(forecast, merging)
+                warned = True
+            share = 0.0 if forecast < 2 * length else 0.1
+            if forecast > 10 * min(self._watch.left, 10_000) and not self._checkpoint:
+                share = 0.3 if merging else 0.5 if self._watch.left == math.inf else 1.0
+            length *= 2
+            self._sound(share * min(length, self._watch.left))
+            if share < 1:
+                counting += self._drive(self._main, (1 - share) * length)
+
+    def _drive(self, ledger: Ledger, seconds: float) -> float:
+        """Work on a pass for about so long, and return how long it was."""
+        began = time.monotonic()
+        out: dict[Future[Progress], tuple[int, list[Box]]] = {}
+        try:
+            while self._watch.left > -GRACE:
+                elapsed = time.monotonic() - began
+                # Slices begin short, so that every hand soon has boxes.
+                allowed = min(SLICE, 0.01 + elapsed, seconds - elapsed, self._watch.left)
+                if allowed > 0:
+                    self._hand_out(ledger, Budget(allowed, ledger.lightest), out)
+                if not out:
+                    break
+                for future in wait(out, POLL, FIRST_COMPLETED).done:
+                    (task, boxes), progress = out.pop(future), future.result()
+                    ledger.accounts[task].receive(boxes, progress)
+                    ledger.splits += progress.splits
+                    ledger.dropped |= progress.dropped
+                if time.monotonic() > self._next_save:
+                    self._save()
+                self._watch.show("counting", self._decided)
+        finally:
+            for future in out:
+                future.cancel()
+        return time.monotonic() - began
+
+    def _hand_out(
+        self, ledger: Ledger, budget: Budget, out: dict[Future[Progress], tuple[int, list[Box]]]
+    ) -> None:
+        accounts = list(enumerate(ledger.accounts))
+        for turn in range(self._jobs * len(accounts)):
+            task, account = accounts[(turn + ledger.splits) % len(accounts)]
+            parallel = self._plan.tasks[task].method.threaded or self._executor is not self._threads
+            hands = self._jobs if parallel else 1
+            if account.waiting and len(account.lent) < hands and len(out) < self._jobs:
+                boxes = account.lend(hands)
+                arguments = self._plan, self._plan.outline, task, boxes, budget
+                out[self._executor.submit(unit, *arguments)] = task, boxes
+
+    def _sound(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := min(end - time.monotonic(), self._watch.left)) > 0:
+            if self._sounding is None:
+                self._depth += self._step
+                lightest = self._plan.reduced.system.policies >> self._depth
+                self._sounding = self._main.sounding(lightest)
+            sounding = self._sounding
+            self._drive(sounding, left)
+            self._learn(sounding)
+            if sounding.finished and not sounding.dropped:
+                self._main = Ledger(self._plan, sounding.accounts)
+                return
+            if sounding.finished:
+                # Aim at three or four times the work in each pass.
+                growth = sounding.splits / max(self._last_splits, 1)
+                if growth < 2:
+                    self._step += 1
+                elif growth > 5:
+                    self._step = max(1, self._step // 2)
+                self._sounding, self._last_splits = None, sounding.splits
+
+    def _forecast(self, counting: float, seconds: float) -> float:
+        """The seconds that the count still needs, having had ``counting`` so far."""
+        total = 0.0
+        for task, account in zip(self._plan.tasks, self._main.accounts, strict=True):
+            each = seconds / len(self._plan.tasks)
+            splits = self._aside("counting", splits_left, 0, task.method, account.open, each)
+            if splits is None:  # Too deep to descend: go by the share that is decided.
+                rest = self._main.open_share
+                return counting * rest / (1 - rest) if rest < 1 else math.inf
+            total += splits
+        return total * counting / max(self._main.splits, 1)
+
+    def _aside(self, label: str, job: Callable[..., T], grace: float, *arguments: object) -> T:
+        """Run a job in a thread, so that the deadline holds however long it takes."""
+        future = self._threads.submit(job, *arguments)
+        while not wait([future], POLL).done:
+            self._watch.show(label, self._decided)
+            if self._watch.left < -grace:
+                raise _OutOfTime
+        return future.result()
+
+    def _learn(self, ledger: Ledger) -> None:
+        for tau, found in ledger.sides().items():
+            below, equal, above = map(max, found, self.known[tau])
+            self.known[tau] = below, equal, above
+
+    def _decided(self) -> float:
+        if not self.prepared:
+            return 0.0
+        sounded = min(map(sum, self.known.values())) / self._plan.mdp.policies
+        return max(1 - self._main.open_share, sounded)
+
+    def _save(self) -> None:
+        began = time.monotonic()
+        if self._checkpoint:
+            self._checkpoint.save(self._main)
+        self._next_save = began + max(SAVE_EVERY, 20 * (time.monotonic() - began))
+
+    def _warn(self, forecast: float, at_most: bool) -> None:
+        self._watch.hide()
+        warnings.warn(
+            f"by a rough forecast, this count {'may' if at_most else 'will'} take "
+            f"{duration_text(forecast)}. Ctrl-C or a time limit (--time-limit) gives proved "
+            "bounds, a checkpoint (--checkpoint) keeps the work done, and `bpd estimate` gives an "
+            "estimate.",
+            LongCountWarning,
+            stacklevel=5,
+        )
+
+
+class _OutOfTime(Exception):
+    """The deadline passed during a job that cannot be cut short."""

@@ -1,0 +1,203 @@
+"""Each method, forced, against the reference enumerator."""
+
+from collections import Counter
+from fractions import Fraction
+from unittest import mock
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import bpd_exact as bpd
+from bpd_exact.engine import completions, paths, sums
+from bpd_exact.engine.boxes import Bins, Box, Budget, sides, work
+from bpd_exact.engine.kernel import layout
+from bpd_exact.engine.kernel import method as kernel
+from bpd_exact.engine.reachability import Reachability
+from bpd_exact.engine.reduction import reduce
+from bpd_exact.rationals import from_flint, to_flint
+from bpd_exact.solving.numbering import system_of
+from bpd_exact.solving.optimise import maximise, minimise
+from tests.models import PALETTES, mdps, thresholds
+
+ANY = st.one_of(mdps(), mdps(gammas=[1]), mdps(max_states=3, max_actions=6))
+# Whole runs; one split at a time; and slices that end at once.
+BUDGETS = st.sampled_from([Budget(60), Budget(60, probe=True), Budget(0)])
+
+
+def expected(mdp, taus):
+    values = [value for _, value in bpd.enumerate_policies(mdp)]
+    signs = (Counter((v > tau) - (v < tau) for v in values) for tau in taus)
+    return [(found[-1], found[0], found[1]) for found in signs]
+
+
+def counted(method, reduced, thresholds, budget, tier=0):
+    """Run a method to the end, and return the model's counts at each threshold."""
+    tally, boxes = Counter(), [Box((), reduced.system.policies, (0, 2 * thresholds), tier)]
+    while boxes:
+        progress = work(method, boxes, budget)
+        tally.update(progress.tally)
+        boxes = progress.open
+    assert tally.total() == reduced.system.policies
+    return [tuple(reduced.factor * n for n in found) for found in sides(tally, thresholds)]
+
+
+def prepared(mdp, data):
+    taus = sorted(data.draw(st.sets(thresholds(mdp), min_size=1, max_size=6)))
+    reduced = reduce(system_of(mdp))
+    return taus, reduced, Bins(list(map(to_flint, taus)), reduced.system.endless)
+
+
+def kernel_for(system, bins):
+    return kernel.Kernel.of(system, bins, maximise(system), minimise(system))
+
+
+@settings(max_examples=300)
+@given(ANY, st.data(), BUDGETS, st.sampled_from([0, 64]))
+def test_completions(mdp, data, budget, exact_states):
+    taus, reduced, bins = prepared(mdp, data)
+    with mock.patch.object(completions, "EXACT_STATES", exact_states):
+        method = completions.Completions(reduced.system, bins)
+    assert counted(method, reduced, len(taus), budget) == expected(mdp, taus)
+
+
+@settings(max_examples=500)
+@given(
+    st.one_of(ANY, mdps(max_states=7, max_actions=2)),
+    st.data(),
+    BUDGETS,
+    st.sampled_from([layout.FRESH, layout.SPOILT]),
+    st.sampled_from([4, 512]),
+)
+def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves):
+    taus, reduced, bins = prepared(mdp, data)
+    method = kernel_for(reduced.system, bins)
+    assume(method)
+    with mock.patch.object(kernel, "LANE_LEAVES", leaves):
+        assert counted(method, reduced, len(taus), budget, tier) == expected(mdp, taus)
+
+
+@pytest.mark.parametrize("gamma", ["9/10", "0.99999999999999999999", "1/1000"])
+@pytest.mark.parametrize(("states", "actions"), [(11, 2), (6, 3), (4, 7)])
+def test_kernel_on_deeper_trees(states, actions, gamma):
+    mdp = bpd.random_mdp(states, actions, branching=4, seed=states, gamma=gamma)
+    values = sorted(value for _, value in bpd.enumerate_policies(mdp))
+    near = Fraction(1, 10**30)
+    taus = sorted({v + d for v in values[:: len(values) // 3] for d in (-near, 0, near)})
+    reduced = reduce(system_of(mdp))
+    truth = [
+        (sum(v < tau for v in values), values.count(tau), sum(v > tau for v in values))
+        for tau in taus
+    ]
+    for chosen in [slice(None), slice(4, 5)]:
+        method = kernel_for(reduced.system, Bins(list(map(to_flint, taus[chosen])), 0))
+        assert counted(method, reduced, len(taus[chosen]), Budget(60)) == truth[chosen]
+
+
+@pytest.mark.parametrize("reward", [10**400, Fraction(1, 10**400)])
+def test_kernel_takes_rewards_beyond_floats(reward):
+    plain = bpd.random_mdp(6, 2, branching=3, seed=3)
+    mdp = bpd.MDP(
+        [(*row, paid * reward) for *row, paid in plain.transitions()],
+        gamma="9/10",
+        start=plain.start,
+    )
+    tau = sorted(value for _, value in bpd.enumerate_policies(mdp))[30]
+    reduced = reduce(system_of(mdp))
+    method = kernel_for(reduced.system, Bins([to_flint(tau)], 0))
+    assert counted(method, reduced, 1, Budget(60)) == expected(mdp, [tau])
+
+
+def test_kernel_declines_probabilities_that_could_underflow():
+    rare = Fraction(1, 10**400)
+    rows = [
+        (s, a, t, p, a) for s in (0, 1) for a in (0, 1) for t, p in [(1 - s, rare), (2, 1 - rare)]
+    ]
+    system = reduce(system_of(bpd.MDP(rows, gamma=1, start=0))).system
+    assert kernel_for(system, Bins([to_flint(1)], 0)) is None
+
+
+@settings(max_examples=150)
+@given(st.one_of(ANY, mdps(max_states=7, max_actions=2)), st.data(), st.integers(1, 30))
+def test_dropping_light_boxes_gives_true_bounds(mdp, data, lightest):
+    taus, reduced, bins = prepared(mdp, data)
+    methods = [completions.Completions(reduced.system, bins), kernel_for(reduced.system, bins)]
+    for method in filter(None, methods):
+        found = counted(method, reduced, len(taus), Budget(60, lightest), layout.SPOILT)
+        for known, truth in zip(found, expected(mdp, taus), strict=True):
+            assert all(some <= whole for some, whole in zip(known, truth, strict=True))
+
+
+@settings(max_examples=400)
+@given(mdps(branching=1, max_states=6), st.data(), BUDGETS, st.sampled_from([0, 400]))
+def test_paths(mdp, data, budget, solved_states):
+    taus, reduced, bins = prepared(mdp, data)
+    with mock.patch.object(paths, "SOLVED_STATES", solved_states):
+        method = paths.Paths(reduced.system, bins)
+    assert counted(method, reduced, len(taus), budget) == expected(mdp, taus)
+
+
+@pytest.mark.parametrize("gamma", ["9/10", "1"])
+@pytest.mark.parametrize("step", [0, -1])
+def test_paths_that_merge(step, gamma):
+    maze = bpd.grid(slip=0, width=4, height=4, gamma=gamma)
+    rows = [
+        (s, a, t, p, paid or step * (s not in ("c4_4", "c4_3")))
+        for s, a, t, p, paid in maze.transitions()
+    ]
+    system = system_of(bpd.MDP(rows, gamma=gamma, start=maze.start))
+    reduced = reduce(system)
+    taus = [to_flint(Fraction(t)) for t in ("-10", "-7", "-4", "0", "1/2")]
+    bins = Bins(taus, reduced.system.endless)
+    merged = counted(paths.Paths(reduced.system, bins), reduced, len(taus), Budget(60))
+    with mock.patch.object(paths.Paths, "key", lambda *_: None):
+        assert merged == counted(paths.Paths(reduced.system, bins), reduced, len(taus), Budget(60))
+    assert merged == counted(kernel_for(reduced.system, bins), reduced, len(taus), Budget(60))
+
+
+@settings(max_examples=400)
+@given(st.one_of(ANY, mdps(max_states=7, max_actions=2)), BUDGETS, st.integers(0, 2))
+def test_reachability(mdp, budget, potential):
+    reduced = reduce(system_of(mdp))
+    zeros = [to_flint(0)] * len(reduced.system.rows)
+    values = [maximise(reduced.system).values, minimise(reduced.system).values, zeros][potential]
+    assume(None not in values)
+    method = Reachability.at(reduced.system, values)
+    assume(method)
+    (tau,) = method.bins.thresholds
+    assert counted(method, reduced, 1, budget) == expected(mdp, [from_flint(tau)])
+
+
+@st.composite
+def side_by_side(draw):
+    gamma = draw(st.sampled_from([Fraction(1, 2), 1]))
+    palette = [draw(st.sampled_from(PALETTES))]
+    parts = draw(st.lists(mdps([gamma], max_states=2, palettes=palette), min_size=2, max_size=3))
+    rows = [
+        (f"{i}.{s}", a, f"{i}.{t}", p, r)
+        for i, part in enumerate(parts)
+        for s, a, t, p, r in part.transitions()
+    ]
+    start = {f"{i}.{s}": p / len(parts) for i, m in enumerate(parts) for s, p in m.start.items()}
+    states = [f"{i}.{s}" for i, part in enumerate(parts) for s in part.states]
+    mdp = bpd.MDP(rows, gamma=gamma, start=start, states=states)
+    try:
+        system_of(mdp)
+    except bpd.InvalidMDP:
+        assume(False)
+    return mdp
+
+
+@settings(max_examples=200)
+@given(st.one_of(side_by_side(), ANY), st.data(), st.sampled_from([0, 1 << 20]))
+def test_sums(mdp, data, polynomial_bits):
+    taus, reduced, bins = prepared(mdp, data)
+    with mock.patch.object(sums, "POLYNOMIAL_BITS", polynomial_bits):
+        method = sums.Sums.of(reduced.system, bins)
+    assert counted(method, reduced, len(taus), Budget(60)) == expected(mdp, taus)
+
+
+@given(ANY, st.data())
+def test_the_public_count(mdp, data):
+    taus = data.draw(st.lists(thresholds(mdp), max_size=3))
+    assert list(bpd.count_many(mdp, taus)) == [bpd.reference_count(mdp, tau) for tau in taus]
