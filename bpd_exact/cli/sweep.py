@@ -23,7 +23,7 @@ from bpd_exact.sweeps.steps import WORK_LIMIT, Sweep, sweep, sweep_table
     type=click.IntRange(1),
     default=WORK_LIMIT,
     show_default=True,
-    help="The most work: the sum, over distinct behaviours, of (states reached)^2.",
+    help="The most work: 1000 + n^3 for each distinct behaviour that reaches n states.",
 )
 @model_options
 @json_option

@@ -4,6 +4,8 @@ import bisect
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bpd_exact.curves.integral import step_integral
@@ -50,11 +52,11 @@ class Curve:
         span: tuple[Number, Number] | None = None,
         cost: bool = False,
     ) -> None:
-        by_tau = {result.tau: result for result in results}
-        if not by_tau:
+        ordered = sorted(results, key=lambda result: to_flint(result.tau))
+        if not ordered:
             raise BPDError("a curve needs at least one threshold")
-        self.taus = tuple(sorted(by_tau, key=to_flint))
-        self.results = tuple(by_tau[tau] for tau in self.taus)
+        self.results = tuple(next(same) for _, same in groupby(ordered, attrgetter("tau")))
+        self.taus = tuple(result.tau for result in self.results)
         self.span = checked_span(span) if span else (self.taus[0], self.taus[-1])
         self.label, self.cost = label, cost
         self._counts = [result for result in self.results if isinstance(result, Count)]
@@ -64,7 +66,7 @@ class Curve:
     @property
     def exact(self) -> bool:
         """Whether BPD is exact at every threshold."""
-        return all(isinstance(result, Count) and result.exact for result in self.results)
+        return all(result.exact for result in self.results)
 
     def bpd_bounds(self, tau: Number) -> tuple[Fraction, Fraction]:
         """Proved bounds on BPD at any tau, from the counts on either side of it."""
@@ -151,16 +153,20 @@ def point_of(result: "Count | Estimate") -> Point:
         if result.exact:
             return Point(result.tau, low, low, high, EXACT)
         return Point(result.tau, None, low, high, BOUNDS)
-    high, low = (1 - Fraction(end) for end in result.gpd_interval)
-    trust = f"{float(result.confidence):.4%}".rstrip("0%").rstrip(".") + "% interval"
-    kind = f"estimate, {trust}" + ", not guaranteed" * (not result.guaranteed)
-    return Point(result.tau, 1 - Fraction(result.gpd), low, high, kind)
+    from bpd_exact.estimators.result import standing_text
+
+    kind = EXACT if result.exact else f"estimate: {standing_text(result)}"
+    return Point(result.tau, None if result.bound_only else result.bpd, *result.bpd_interval, kind)
 
 
 def answer(curve: Curve) -> str:
     """What kind of answer the curve is as a whole."""
-    inexact = (point_of(r).answer for r in curve.results if not (isinstance(r, Count) and r.exact))
+    inexact = (point_of(result).answer for result in curve.results if not result.exact)
     return "; ".join(dict.fromkeys(inexact)) or EXACT
+
+
+def is_counted(curve: Curve) -> bool:
+    return all(isinstance(result, Count) for result in curve.results)
 
 
 def outline(curve: Curve) -> list[Point]:
@@ -168,9 +174,9 @@ def outline(curve: Curve) -> list[Point]:
     low, high = curve.span
     first, last = bisect.bisect_left(curve.taus, low), bisect.bisect_right(curve.taus, high)
     points = list(map(point_of, curve.results[first:last]))
-    if len(curve._counts) == len(curve.results):
-        for end in {low, high}.difference(curve.taus):
+    if is_counted(curve):
+        for end in curve.span:
             least, most = curve.bpd_bounds(end)
-            if least == most:
+            if least == most and all(point.tau != end for point in points[:1] + points[-1:]):
                 bisect.insort(points, Point(end, least, least, most, EXACT))
     return points

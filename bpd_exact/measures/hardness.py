@@ -1,6 +1,5 @@
 """The diameter, the action gap and the environmental norm, as docs/measures.md defines them."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -126,4 +125,7 @@ def _deterministic(moves: Sequence[Sequence[Moves]]) -> bool:
 def _graph(moves: Sequence[Sequence[Moves]]) -> "nx.DiGraph[int]":
     import networkx as nx
 
-    return nx.DiGraph({s: itertools.chain(*actions) for s, actions in enumerate(moves)})
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(moves)))
+    graph.add_edges_from((s, t) for s in graph for some in moves[s] for t in some)
+    return graph

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
-from bpd_exact.curves.result import EXACT, Curve, Point, answer, point_of
+from bpd_exact.curves.result import EXACT, Curve, Point, answer, is_counted, point_of
 from bpd_exact.errors import BPDError
 from bpd_exact.files import PathName, replacing
 from bpd_exact.output.numbers import densities_text, interval_text, short_text
 from bpd_exact.output.tables import Table, latex_numbers, latex_text
 from bpd_exact.rationals import brief_text, decimal_text, density_text, exact_text, to_flint
-from bpd_exact.results import Count
 from bpd_exact.sources.cells import name_cell
 
 PICTURES = (".png", ".pdf", ".svg")
@@ -89,8 +88,7 @@ def curve_html(curve: Curve) -> str:
 
 def detail_table(curve: Curve) -> Table:
     """One curve, with its counts."""
-    counted = all(isinstance(result, Count) for result in curve.results)
-    sides = SIDES[: 3 if curve.exact else 4] if counted else ()
+    sides = SIDES[: 3 if curve.exact else 4] if is_counted(curve) else ()
     taus = _tau_texts(curve.taus, curve.cost)
     rows = [
         [tau, _bpd_text(point_of(result)), *(brief_text(getattr(result, s), 20) for s in sides)]
@@ -108,7 +106,7 @@ def comparison_table(curves: Sequence[Curve]) -> Table:
 
 
 def _column(curve: Curve) -> Callable[[Fraction], str]:
-    own, counted = dict(zip(curve.taus, curve.results, strict=True)), _is_counted(curve)
+    own, counted = dict(zip(curve.taus, curve.results, strict=True)), is_counted(curve)
 
     def cell(tau: Fraction) -> str:
         if tau in own:
@@ -118,27 +116,23 @@ def _column(curve: Curve) -> Callable[[Fraction], str]:
     return cell
 
 
-def cumulative_rows(curves: Sequence[Curve]) -> list[list[str]]:
+def cumulative_rows(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
     """Cumulative BPD and its mean, if the curves have one range of tau that is not a point."""
     (low, high), *others = {curve.span for curve in curves}
-    if others or low == high or not any(map(_is_counted, curves)):
+    if others or low == high or not any(map(is_counted, curves)):
         return []
-    bounds = [curve.cumulative_bounds if _is_counted(curve) else None for curve in curves]
-    return [
-        ["Cumulative BPD", *(interval_text(*ends) if ends else "" for ends in bounds)],
-        [
-            "Mean BPD",
-            *(densities_text(*(e / (high - low) for e in ends)) if ends else "" for ends in bounds),
-        ],
-    ]
 
+    def cells(curve: Curve) -> tuple[str, str]:
+        if not is_counted(curve):
+            return "", ""
+        (least, most), width = curve.cumulative_bounds, high - low
+        return interval_text(least, most), densities_text(least / width, most / width)
 
-def _is_counted(curve: Curve) -> bool:
-    return all(isinstance(result, Count) for result in curve.results)
+    return list(zip(("Cumulative BPD", "Mean BPD"), *map(cells, curves), strict=True))
 
 
 def _bpd_text(point: Point) -> str:
-    bounds = densities_text(point.low, point.high)
+    bounds = densities_text(point.low, point.high, 4)
     if point.bpd is None or point.answer == EXACT:
         return bounds
     return f"~{density_text(point.bpd)} {bounds}"
@@ -147,7 +141,7 @@ def _bpd_text(point: Point) -> str:
 def _tau_texts(taus: Sequence[Fraction], cost: bool) -> list[str]:
     """The thresholds with enough digits, up to 24, to tell them apart."""
     for digits in (6, 12, 24):
-        texts = [short_text(-tau if cost else tau, digits) for tau in taus]
+        texts = (short_text(tau, digits) for tau in taus)
         if all(left != right for left, right in itertools.pairwise(texts)):
             break
-    return texts
+    return [short_text(-tau if cost else tau, digits) for tau in taus]

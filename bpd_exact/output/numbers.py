@@ -12,7 +12,7 @@ def short_text(number: Value, digits: int = 6) -> str:
     >>> [short_text(Fraction(*parts)) for parts in [(-5, 6), (857375, 10**6), (10**9, 3**20)]]
     ['-5/6', '0.857375', '~0.286797']
     """
-    if isinstance(number, float) or max(abs(number.numerator), number.denominator) < 10**4:
+    if isinstance(number, float) or max(abs(number.numerator), number.denominator) < 1000:
         return exact_text(number)
     rounded = decimal_text(number, digits)
     return rounded if Fraction(rounded) == number else f"~{rounded}"
@@ -46,14 +46,16 @@ def interval_text(low: Fraction, high: Fraction, digits: int = 6) -> str:
     return f"[{', '.join(decimal_text(end, digits) for end in outwards(low, high, digits))}]"
 
 
-def densities_text(low: Fraction, high: Fraction) -> str:
-    """Write bounds on a density, or the density on which they agree.
+def densities_text(low: Fraction, high: Fraction, digits: int = 6) -> str:
+    """Write bounds on a density, to at most 6 digits, or the density on which they agree.
 
     >>> densities_text(Fraction(2, 3), 1 - Fraction(2, 3 * 10**9))
-    '[0.666, 1 - 6.66e-10]'
+    '[0.666666, 1 - 6.66e-10]'
     """
-    if low == high:
-        return density_text(low)
-    lower = round_down(low, 3) if low < 0.9 else 1 + round_down(low - 1, 3)
-    upper = -round_down(-high, 3) if high < 0.9 else 1 - round_down(1 - high, 3)
-    return f"[{density_text(lower)}, {density_text(upper)}]"
+
+    def end_text(end: Fraction, sign: int) -> str:
+        if 1 - end < Fraction(1, 10**4):  # It is the distance from 1 that will be printed.
+            return density_text(1 + sign * round_down(sign * (end - 1), 3))
+        return density_text(sign * round_down(sign * end, digits))
+
+    return density_text(low) if low == high else f"[{end_text(low, 1)}, {end_text(high, -1)}]"

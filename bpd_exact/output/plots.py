@@ -12,6 +12,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from bpd_exact.curves.result import EXACT, Curve, Point, answer, outline
@@ -57,17 +58,20 @@ def draw_curve(curve: Curve, ax: Axes | None, log: bool, style: Mapping[str, Any
 def _draw_band(
     ax: Axes, xs: Sequence[float], points: Sequence[Point], log: bool, colour: Any
 ) -> None:
+    """A bar at each threshold. Between two, BPD lies from the first's low to the second's high."""
     lows, highs = [_height(p.low, log) for p in points], [_height(p.high, log) for p in points]
-    for edge in (lows, highs):
-        ax.step(xs, edge, where="post", color=colour, linewidth=0.5, marker="_", alpha=0.7)
+    ax.plot([*xs, *xs], lows + highs, "_", color=colour)
     # Where GPD may be 0 the band runs off the bottom. An added artist leaves the limits alone.
     bottom = 100 * min([-1, *(y for y in lows + highs if y > -math.inf)])
-    upper, lower = (
-        [(x, max(y, bottom)) for i, y in enumerate(edge[:-1]) for x in xs[i : i + 2]]
-        for edge in (lows, highs)
+    lows, highs = ([max(y, bottom) for y in edge] for edge in (lows, highs))
+    for x, low, high in zip(xs, lows, highs, strict=True):
+        ax.add_artist(Line2D([x, x], [low, high], color=colour, linewidth=0.8))
+    near, far = (
+        [(x, y) for i, y in enumerate(edge) for x in xs[i : i + 2]]
+        for edge in (lows[:-1], highs[1:])
     )
-    if upper:
-        ax.add_artist(Polygon([*upper, *lower[::-1]], facecolor=colour, alpha=0.2))
+    if near:
+        ax.add_artist(Polygon([*near, *far[::-1]], facecolor=colour, alpha=0.15))
 
 
 def draw_sweep(result: Sweep, ax: Axes | None, log: bool, style: Mapping[str, Any]) -> Axes:

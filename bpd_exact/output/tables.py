@@ -83,4 +83,4 @@ def latex_numbers(text: str) -> str:
     $1 - 5.64\times10^{-7}$ ${\approx}\,0.25$
     """
     text = re.sub(r"e([+-]\d+)", lambda match: rf"\times10^{{{int(match[1])}}}", text)
-    return "${}$".format(text.replace("~", r"{\approx}\,")) if text else ""
+    return "${}$".format(text.replace("~", r"{\approx}\,").replace(" [", r"\ [")) if text else ""

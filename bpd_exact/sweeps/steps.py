@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import sympy
     from matplotlib.axes import Axes
 
-WORK_LIMIT = 1_000_000
+WORK_LIMIT = 30_000_000
 
 Coefficients: TypeAlias = tuple[int, ...]
 
@@ -143,9 +143,9 @@ def sweep_table(result: Sweep) -> Table:
 def sweep(mdp: MDP, tau: Number, *, limit: int = WORK_LIMIT) -> Sweep:
     """Count the policies on each side of tau for every gamma in [0, 1) at once.
 
-    The model's own gamma plays no part. Policies that agree in the states that they reach share
-    one solve, whose work is the square of the number of those states. ``LimitExceeded`` is raised,
-    before any solve, if the total would pass ``limit``.
+    The model's own gamma plays no part. Policies that agree in the n states that they reach share
+    one solve, which costs 1000 + n^3. ``LimitExceeded`` is raised, before any solve, if the total
+    would pass ``limit``.
 
     >>> mdp = MDP([("s", "stay", "s", 1, 1), ("s", "quit", "end", 1, 3)], gamma=0.9, start="s")
     >>> [(row["gamma"], str(row["bpd"])) for row in sweep(mdp, 4).rows()]
@@ -163,12 +163,12 @@ def sweep(mdp: MDP, tau: Number, *, limit: int = WORK_LIMIT) -> Sweep:
 def _check_work(mdp: MDP, limit: int) -> None:
     work = 0
     for chain, _ in behaviours(mdp):
-        work += len(chain) ** 2
+        work += 1000 + len(chain) ** 3
         if work > limit:
             raise LimitExceeded(
                 f"the sweep's work would pass the limit of {limit:,}: each distinct behaviour "
-                "costs the square of the number of states that it reaches; count at single "
-                "gammas instead, or raise the limit (--limit)"
+                "that reaches n states costs 1000 + n^3; count at single gammas instead, "
+                "or raise the limit (--limit)"
             )
 
 
