@@ -1,4 +1,4 @@
-"""Where a count stands: for each task, what is tallied, what waits, and what is out being worked."""
+"""Where a count stands: for each task, what is tallied, what waits, and what is lent out."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Account:
         return [*self.waiting, *(box for boxes in self.lent for box in boxes)]
 
     def lend(self, hands: int) -> list[Box]:
-        """A fair share of the waiting boxes. The lightest go first, which keeps their number low."""
+        """A fair share of the waiting boxes. Doing the lightest first keeps their number low."""
         self.waiting.sort(key=lambda box: -box.policies)
         self.lent.append(self.waiting[::hands])
         del self.waiting[::hands]

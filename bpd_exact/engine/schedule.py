@@ -2,7 +2,7 @@
 
 The count itself goes depth first, which needs little memory but may leave its bounds loose for a
 long time. So it alternates with *soundings*: passes that split only the boxes above some weight,
-each lighter than the last. Every pass proves lower bounds on the three sides, and the best are kept.
+each lighter than the last. Every pass proves lower bounds on the three sides; the best are kept.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A value that is a sum of independent parts: convolve their distributions or meet in the middle."""
+"""A value that is a sum of independent parts: convolve them, or meet in the middle."""
 
 import math
 from bisect import bisect_left

@@ -1,4 +1,4 @@
-"""The kernel as a counting method: it builds the arrays, and passes near ties to exact arithmetic."""
+"""The kernel as a counting method, which passes near ties on to exact arithmetic."""
 
 import math
 import statistics
@@ -46,7 +46,8 @@ class Kernel:
             inner, thresholds = system.negated(), [-tau for tau in reversed(thresholds)]
             best, worst = worst.negated(), best.negated()
         bound = precision(inner, thresholds, [best.start, worst.start, *best.values, *worst.values])
-        if bound is None or any(sum(row.copies for row in rows) >= SMALL for rows in system.rows):
+        options = [sum(row.copies for row in rows) for rows in system.rows]
+        if bound is None or not options or max(options) >= SMALL:
             return None
         return Kernel(Completions(system, bins), inner, bound, best, worst)
 

@@ -131,7 +131,7 @@ def _descend(
 ) -> bool:
     """Make the table and bounds of the box at ``depth``, and choose the slot by which to split it.
 
-    That is the slot with the most arrivals times the widest spread. False if the start reaches none.
+    That slot has the most arrivals times the widest spread. False if the start reaches none.
     """
     slots, gone = tables.state.shape[1] - depth, NO_SLOT
     if depth > above:
