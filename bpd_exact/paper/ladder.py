@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cached_property
 from typing import Literal
 
@@ -71,6 +72,10 @@ class Ladder:
         self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
         self._spent = 0
         self._members: dict[int, Node] = {}
+
+    @property
+    def tau(self) -> Fraction:
+        return self._tau
 
     @property
     def order(self) -> tuple[str, ...]:

@@ -1,0 +1,199 @@
+"""``bpd-check claims``."""
+
+import os
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import proofs_check
+from bpd_exact import best_completion, worst_completion
+from bpd_exact.cli.group import CHECK_FAILED
+from bpd_exact.cli.models import Loaded, Reader, model_options
+from bpd_exact.cli.printing import json_option, print_json, print_table
+from bpd_exact.cli.work import cluster, scheduler_option
+from bpd_exact.files import replacing
+
+if TYPE_CHECKING:
+    from proofs_check import Campaign, Case, Claim
+
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE.py",
+    help="Run this Python file, which you must trust, and use the claims that it defines.",
+)
+
+
+@click.command("claims")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--examples",
+    type=click.IntRange(1),
+    help="Cases to try for each claim.  [default: 300, or 3000 if it is expected to be refuted; "
+    "with --model, 10 for each tau]",
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="One seed gives one report.")
+@click.option(
+    "--report",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="Write HTML, Markdown and JSON reports, and the counterexamples, to this folder.",
+)
+@click.option("--list", "listing", is_flag=True, help="List the claims and test none.")
+@plugin_option
+@click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: all cores]")
+@scheduler_option
+@json_option
+@click.option("--model", metavar="MODEL", help="Test on this model, and print its N_i ladder.")
+@click.option(
+    "--tau",
+    "taus",
+    multiple=True,
+    metavar="T",
+    help="A threshold for --model, or best or worst.  [default: the midpoint of those, and best]",
+)
+@click.option(
+    "--first", multiple=True, metavar="STATE", help="Put this state early in the ladder's order."
+)
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, min_open=True),
+    default=30,
+    show_default=True,
+    metavar="SECONDS",
+    help="With --model, give up on any one count or ladder after this long.",
+)
+@model_options
+def command(
+    *,
+    ids: Sequence[str],
+    examples: int | None,
+    seed: int,
+    report: str | None,
+    listing: bool,
+    plugins: Sequence[str],
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
+    model: str | None,
+    taus: Sequence[str],
+    first: Sequence[str],
+    time_limit: float,
+    read: Reader,
+) -> None:
+    """Test the paper's claims, or those of --plugin, in exact arithmetic.
+
+    Exits with 1 if a verdict is not the expected one. With --model or --plugin, only the
+    refutation of a claim that should hold counts.
+
+    \b
+    Example:
+      bpd-check claims lemma3 lemma3-many-actions --examples 100 --report out
+      bpd-check claims lemma3 --model chain:n=6 --tau 5
+    """
+    from proofs_check.campaign import select
+    from proofs_check.reports import summary
+
+    own = [claim for path in plugins for claim in proofs_check.load_plugin(path)]
+    chosen = select(ids or own, own) or None
+    if listing:
+        _list(chosen or list(proofs_check.PAPER_CLAIMS.values()), as_json)
+        return
+    if model is None:
+        _refuse_model_options()
+    loaded = None if model is None else read(model)
+    cases = _cases(loaded, taus, first, time_limit) if loaded else None
+    if report is not None:
+        Path(report).mkdir(parents=True, exist_ok=True)  # Fail now rather than after the search.
+    # One process shares a model's counts between the claims.
+    jobs = jobs or (1 if loaded else os.cpu_count() or 1)
+    with cluster(scheduler) as (executor, _):
+        campaign = proofs_check.check_claims(
+            chosen,
+            examples=examples,
+            seed=seed,
+            on=cases,
+            jobs=jobs,
+            executor=executor,
+            progress=True,
+        )
+    if as_json:
+        header = loaded.header() if loaded else {"model": None}
+        print_json(header | summary.campaign_json(campaign, report))
+    else:
+        _print(campaign)
+    if report is not None:
+        title = loaded.title if loaded else None
+        for name, text in proofs_check.report_files(campaign, model=title).items():
+            Path(report, name).parent.mkdir(exist_ok=True)
+            with replacing(Path(report, name)) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+        click.echo(f"Wrote {Path(report, 'report.html')} and the files beside it.", err=True)
+    if not campaign.passed:
+        click.get_current_context().exit(CHECK_FAILED)
+
+
+def _refuse_model_options() -> None:
+    """The options declared after --model describe it, and would be ignored without it."""
+    context = click.get_current_context()
+    names = [option.name for option in context.command.params]
+    for option in context.command.params[names.index("model") :]:
+        if (
+            context.get_parameter_source(option.name or "")
+            is click.core.ParameterSource.COMMANDLINE
+        ):
+            raise click.UsageError(f"{option.opts[0]} needs --model")
+
+
+def _cases(
+    model: Loaded, taus: Sequence[str], first: Sequence[str], time_limit: float
+) -> list["Case"]:
+    mdp = model.mdp
+    thresholds = list(map(model.threshold, taus))
+    if not thresholds:
+        worst, best = worst_completion(mdp).value, best_completion(mdp).value
+        if not (isinstance(worst, Fraction) and isinstance(best, Fraction)):
+            raise click.UsageError("some policy's value is infinite; give a number with --tau")
+        thresholds = [(worst + best) / 2, best]
+    order = dict.fromkeys([*first, *mdp.states])
+    return [
+        proofs_check.Case(mdp, tau, order=order, time_limit=time_limit)
+        for tau in dict.fromkeys(thresholds)
+    ]
+
+
+def _list(claims: Sequence["Claim"], as_json: bool) -> None:
+    from proofs_check.reports.summary import claim_json
+
+    if as_json:
+        print_json({"claims": list(map(claim_json, claims))})
+    else:
+        rows = [[claim.id, claim.kind, claim.expected, claim.place] for claim in claims]
+        print_table([["Claim", "Kind", "Expected", "Place"], *rows])
+
+
+def _print(campaign: "Campaign") -> None:
+    from proofs_check.reports import summary
+
+    for rungs in campaign.ladders:
+        click.echo(summary.ladder_title(rungs))
+        if rungs.sizes:
+            print_table(summary.ladder_rows(rungs))
+        click.echo(f"Not counted: {rungs.note}.\n" if rungs.note else "")
+    print_table(summary.verdict_rows(campaign))
+    remarks = [f"{i.id}: {'proved' if i.proved else 'not proved'}" for i in campaign.identities]
+    for finding in campaign.findings:
+        remarks += [f"{finding.claim.id}: left undecided: {note}" for note in finding.notes]
+        if witness := finding.counterexample:
+            remarks.append(f"{finding.claim.id}: {summary.finding_of(witness)}")
+            remarks.append(f"    at {summary.setting(witness)}")
+    if remarks:
+        click.echo("\n" + "\n".join(remarks))
+    click.echo(f"\n{summary.headline(campaign)}")
+    if any(finding.verdict == "held" for finding in campaign.findings):
+        click.echo('"Held" is evidence, not proof: no counterexample turned up in these cases.')

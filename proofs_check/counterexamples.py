@@ -1,0 +1,127 @@
+"""Counterexamples as JSON, in the format of docs/claims.md, and their replay."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from flint import fmpz
+
+from bpd_exact import MDP, BPDError, exact_text
+from proofs_check.campaign import select
+from proofs_check.case import Case
+from proofs_check.comparison import Bounds, Comparison
+from proofs_check.plugins import blaming_author
+from proofs_check.search import Witness
+from proofs_check.statement import Claim, Trial
+
+FORMAT = "bpd-counterexample/1"
+COLUMNS = ("state", "action", "next", "probability", "reward")
+
+
+class Replay(NamedTuple):
+    """``failure`` is the recomputed comparison, or None if this is no counterexample."""
+
+    claim: Claim
+    trial: Trial
+    failure: Comparison | None
+    vacuous: bool
+
+
+def replay(path: str | os.PathLike[str], *, claims: Iterable[Claim] = ()) -> Replay:
+    """Test a saved counterexample afresh. The numbers that it records are not read.
+
+    ``claims`` are those to look among besides the paper's. The file is never run as code.
+    """
+    extra = list(claims)
+    try:
+        document = json.loads(Path(path).read_bytes())
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ValueError(f'it does not say "format": "{FORMAT}"')
+        (claim,) = select([str(document["claim"])], extra)
+        trial = _read_trial(claim, document)
+        with blaming_author(claim):
+            asserted = claim.comparisons(trial)
+            first = list(islice(asserted, 1))
+            failure = next((each for each in chain(first, asserted) if each.holds is False), None)
+    except KeyError as error:
+        raise BPDError(f"{path}: the key {error} is missing") from None
+    except (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise BPDError(f"{path}: cannot replay this file: {error}") from None
+    return Replay(claim, trial, failure, vacuous=not first)
+
+
+def counterexample_json(claim: Claim, witness: Witness) -> dict[str, Any]:
+    return {"format": FORMAT, "claim": claim.id, **witness_json(witness)}
+
+
+def witness_json(witness: Witness) -> dict[str, Any]:
+    case = witness.trial.case
+    return {
+        "model": case and model_json(case.mdp),
+        "tau": case and exact_text(case.tau),
+        "order": case and list(case.order),
+        "parameters": {name: _written(value) for name, value in witness.trial.parameters.items()},
+        "comparison": comparison_json(witness.comparison),
+    }
+
+
+def model_json(mdp: MDP) -> dict[str, Any]:
+    rows = [(s, a, t, exact_text(p), exact_text(r)) for s, a, t, p, r in mdp.transitions()]
+    return {
+        "format": "bpd-mdp/1",
+        "gamma": exact_text(mdp.gamma),
+        "start": {state: exact_text(p) for state, p in mdp.start.items()},
+        "states": list(mdp.states),
+        "transitions": [dict(zip(COLUMNS, row, strict=True)) for row in rows],
+    }
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    def side(name: str, number: Bounds) -> dict[str, Any]:
+        low, high = map(exact_text, number)
+        return {"name": name, "value": low if low == high else None, "bounds": [low, high]}
+
+    return {
+        "left": side(comparison.left_name, comparison.left),
+        "relation": comparison.relation,
+        "right": side(comparison.right_name, comparison.right),
+        "note": comparison.note,
+    }
+
+
+def _read_trial(claim: Claim, document: dict[str, Any]) -> Trial:
+    parameters = {name: _read(document["parameters"][name]) for name in claim.parameters}
+    if claim.cases is None:
+        return Trial(None, parameters)
+    model = document["model"]
+    rows = [[row[column] for column in COLUMNS] for row in model["transitions"]]
+    mdp = MDP(
+        [(s, a, t, _read(p), _read(r)) for s, a, t, p, r in rows],
+        gamma=_read(model["gamma"]),
+        start={state: _read(p) for state, p in model["start"].items()},
+        states=model["states"],
+    )
+    return Trial(Case(mdp, _read(document["tau"]), order=document["order"]), parameters)
+
+
+def _written(value: object) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_written, value))
+    if not isinstance(value, int | Fraction):
+        raise BPDError(f"the parameter {value!r} is not an int, a Fraction or a list of those")
+    return value if isinstance(value, int) else exact_text(value)
+
+
+def _read(value: object) -> Any:
+    if isinstance(value, list):
+        return list(map(_read, value))
+    if isinstance(value, int):
+        return value
+    if isinstance(value, str) and (parts := re.fullmatch(r"(-?[0-9]+)(?:/([1-9][0-9]*))?", value)):
+        return Fraction(int(fmpz(parts[1])), int(fmpz(parts[2] or 1)))
+    raise ValueError(f'{value!r} is not an integer or a fraction such as "1/3"')

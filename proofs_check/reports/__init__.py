@@ -1,0 +1,73 @@
+"""A campaign as files: JSON for programs, and HTML, Markdown and LaTeX for people."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import jinja2
+
+from proofs_check.campaign import Campaign
+from proofs_check.counterexamples import counterexample_json, model_json
+from proofs_check.reports import summary
+from proofs_check.reports.drawing import drawing
+from proofs_check.reports.escaping import latex, markdown
+
+
+def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, str]:
+    """The text of every file of the report, by relative path. ``model`` names the user's model.
+
+    The files depend only on the campaign, so one seed always gives the same report.
+    """
+    files, snippets = {}, {}
+    for finding in campaign.findings:
+        if witness := finding.counterexample:
+            claim, stem = finding.claim, f"counterexamples/{finding.claim.id}"
+            files[f"{stem}.json"] = _json(counterexample_json(claim, witness))
+            snippets[claim.id] = _render("counterexample.tex", claim=claim, witness=witness)
+            files[f"{stem}.tex"] = snippets[claim.id]
+            if case := witness.trial.case:
+                files[f"{stem}.model.json"] = _json(model_json(case.mdp))
+                if picture := drawing(case.mdp):
+                    files[f"{stem}.svg"] = _render("drawing.svg", picture=picture)
+    for name in ("report.html", "report.md"):
+        files[name] = _render(name, campaign=campaign, model=model, snippets=snippets)
+    files["report.json"] = _json({"model": model} | summary.campaign_json(campaign, folder=""))
+    return files
+
+
+def _json(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _render(template: str, **values: Any) -> str:
+    return _ENVIRONMENTS[template.rpartition(".")[2]].get_template(template).render(values)
+
+
+def _environment(escape: Callable[[object], str] | None, **syntax: Any) -> jinja2.Environment:
+    """Every value that a template prints passes through ``escape``, or else HTML's escaping."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("proofs_check.reports"),
+        autoescape=escape is None,
+        finalize=escape,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **syntax,
+    )
+    environment.globals.update(summary=summary, drawing=drawing)
+    return environment
+
+
+_ENVIRONMENTS = {
+    "html": _environment(None),
+    "svg": _environment(None),
+    "md": _environment(markdown),
+    "tex": _environment(
+        latex,
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+    ),
+}

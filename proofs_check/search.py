@@ -1,0 +1,118 @@
+"""Search for a counterexample to one claim, and shrink it."""
+
+import contextlib
+import os
+import random
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import hypothesis
+from hypothesis import configuration
+from hypothesis import strategies as st
+from hypothesis.errors import NoSuchExample, Unsatisfiable
+
+from bpd_exact import InvalidMDP, LimitExceeded
+from proofs_check.case import Case
+from proofs_check.comparison import Comparison
+from proofs_check.plugins import blaming_author
+from proofs_check.statement import Claim, Trial
+from proofs_check.strategies import features
+
+EXAMPLES = {"held": 300, "refuted": 3000}  # A search stops at its first counterexample.
+EXAMPLES_ON_A_MODEL = 10
+
+_ONE_SEARCH = threading.Lock()
+
+
+class Witness(NamedTuple):
+    trial: Trial
+    comparison: Comparison
+
+
+@dataclass
+class Finding:
+    """What a search saw. The tallies stop at the first counterexample, and leave out shrinking."""
+
+    claim: Claim
+    examples: int = 0
+    vacuous: int = 0
+    """Examples outside the hypotheses, or that could not be decided; ``notes`` explains those."""
+    notes: list[str] = field(default_factory=list)
+    features: Counter[str] = field(default_factory=Counter)
+    tightest: Witness | None = None
+    counterexample: Witness | None = None
+
+    @property
+    def verdict(self) -> Literal["held", "refuted", "untested"]:
+        if self.counterexample:
+            return "refuted"
+        return "held" if self.examples > self.vacuous else "untested"
+
+
+def search(claim: Claim, examples: int | None, seed: int, given: Sequence[Case] | None) -> Finding:
+    """Test the claim on random cases, or on each given case with random parameters."""
+    finding = Finding(claim)
+    examples = examples or (EXAMPLES_ON_A_MODEL if given else EXAMPLES[claim.expected])
+
+    def refutes(trial: Trial) -> bool:
+        asserted: list[Comparison] = []
+        note = ""
+        try:
+            asserted += claim.comparisons(trial)
+        except (LimitExceeded, InvalidMDP) as error:
+            note = str(error)  # What was asserted before the limit still counts.
+        if any(each.holds is None for each in asserted):
+            note = "the two sides were too close to tell apart"
+        if not finding.counterexample:
+            _tally(finding, trial, [each for each in asserted if each.holds is not None], note)
+        if failed := [each for each in asserted if each.holds is False]:
+            finding.counterexample = Witness(trial, failed[0])  # The last one tried is the least.
+        return bool(failed)
+
+    settings = hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        verbosity=hypothesis.Verbosity.quiet,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+    )
+    sources = (
+        list(map(st.just, given)) if given else [st.none() if claim.cases is None else claim.cases]
+    )
+    rng = random.Random(f"{seed} {claim.id}")
+    with _without_storage(), blaming_author(claim):
+        for source in sources:
+            trials = st.builds(Trial, source, st.fixed_dictionaries(dict(claim.parameters)))
+            with contextlib.suppress(NoSuchExample, Unsatisfiable):
+                hypothesis.find(trials, refutes, settings=settings, random=rng)
+                break
+    return finding
+
+
+def _tally(finding: Finding, trial: Trial, decided: Sequence[Comparison], note: str) -> None:
+    finding.examples += 1
+    finding.vacuous += not decided
+    if note and note not in finding.notes:
+        finding.notes.append(note)
+    if trial.case:
+        finding.features.update(features(trial.case))
+    for each in decided:
+        least = finding.tightest.comparison.slack if finding.tightest else float("inf")
+        if each.holds and each.slack < least:
+            finding.tightest = Witness(trial, each)
+
+
+@contextlib.contextmanager
+def _without_storage() -> Iterator[None]:
+    """Hypothesis caches things in the current folder, and does without when it cannot write."""
+    with _ONE_SEARCH:
+        home = configuration.storage_directory(intent_to_write=False).home_directory
+        configuration.set_hypothesis_home_dir(os.devnull)
+        try:
+            yield
+        finally:
+            configuration.set_hypothesis_home_dir(home)

@@ -1,0 +1,91 @@
+"""A claim: its words, the cases that it is about, and the function that tests it on one."""
+
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from hypothesis.strategies import SearchStrategy
+
+from bpd_exact import BPDError
+from proofs_check import strategies
+from proofs_check.case import Case, discounted
+from proofs_check.comparison import Comparison
+
+Check: TypeAlias = Callable[..., Iterable[Comparison]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The input of one test. A claim that builds its own model has no case."""
+
+    case: Case | None
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """Made by the ``claim`` decorator."""
+
+    id: str
+    check: Check
+    statement: str
+    place: str
+    kind: str
+    expected: Literal["held", "refuted"]
+    repair: str
+    cases: SearchStrategy[Case] | None
+    parameters: Mapping[str, SearchStrategy[Any]]
+    assuming: Callable[[Case], bool]
+
+    def comparisons(self, trial: Trial) -> Iterator[Comparison]:
+        """What the claim asserts of the trial: nothing, if its hypotheses fail."""
+        if trial.case and not self.assuming(trial.case):
+            return
+        found = self.check(*[trial.case] if trial.case else [], **trial.parameters)
+        for each in found if isinstance(found, Iterable) else [found]:
+            if not isinstance(each, Comparison):
+                raise BPDError(f"claim {self.id}: its function must yield Comparison objects")
+            yield each
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _imported, (self.check.__module__, self.check.__name__)
+
+    def __repr__(self) -> str:
+        return f"<Claim {self.id}>"
+
+
+def claim(
+    id: str,
+    *,
+    cases: SearchStrategy[Case] | None = strategies.cases(),  # noqa: B008
+    parameters: Mapping[str, SearchStrategy[Any]] | None = None,
+    assuming: Callable[[Case], bool] = discounted,
+    place: str = "",
+    kind: str = "conjecture",
+    expected: Literal["held", "refuted"] = "held",
+    repair: str = "",
+) -> Callable[[Check], Claim]:
+    """Turn a function into a claim, whose statement is the function's docstring.
+
+    The function takes a Case, unless ``cases`` is None, and ``parameters`` by keyword. It yields a
+    Comparison for each thing asserted. A case that fails ``assuming`` (by default gamma < 1), or
+    for which it yields nothing, is vacuous.
+    """
+    if not isinstance(id, str) or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", id):
+        raise BPDError(f"claim id {id!r}: use up to 64 small letters, digits, '-' and '_'")
+    if expected not in ("held", "refuted"):
+        raise BPDError(f"claim {id}: expected must be 'held' or 'refuted'")
+
+    def decorate(check: Check) -> Claim:
+        statement = " ".join((inspect.getdoc(check) or id).split())
+        drawn = dict(parameters or {})
+        return Claim(id, check, statement, place, kind, expected, repair, cases, drawn, assuming)
+
+    return decorate
+
+
+def _imported(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
