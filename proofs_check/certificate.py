@@ -282,8 +282,8 @@ def check_lines(lines: Lines) -> Proved:
     require(taus, "there is no threshold")
     for repair in list_of(dict, repairs, "list of repairs"):
         rule, entries, change = fields(repair, "rule", "entries", "largest_change")
-        require(type(rule) is str and type(entries) is int, "malformed repair")
-        require(entries >= 0 and rational(change) >= 0, "malformed repair")
+        require(type(rule) is str and type(entries) is int, "a repair needs text and an integer")
+        require(entries >= 0 and rational(change) >= 0, "a repair has a negative number")
     model = Model(document)
     if model.gamma == 1:
         check_values_defined(model, *lines.step("gains", "losses"))

@@ -40,10 +40,10 @@ class Limits:
 
     def check_time(self) -> None:
         if time.monotonic() - self.began >= self.seconds:
-            raise LimitExceeded("no certificate was written: the time limit ran out")
+            raise LimitExceeded("the time limit ran out before the proof was complete")
 
     def _too_large(self, verb: str) -> LimitExceeded:
         return LimitExceeded(
-            f"no certificate was written: it {verb} the limit of {self.max_bytes / 1e6:g} MB; "
+            f"the proof {verb} the limit of {self.max_bytes / 1e6:g} MB; "
             "raise that with --certificate-limit MB (max_bytes in Python)"
         )
