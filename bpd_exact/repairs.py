@@ -56,7 +56,8 @@ def _entry(number: object) -> Entry:
     snapped = written
     if digits in SNAP_DIGITS and written.denominator > 1:
         size = abs(written)
-        simple = simplest_near(size, SNAP_RADIUS * max(Fraction(1), size), SNAP_DENOMINATOR)
+        radius = SNAP_RADIUS * size if size > 1 else SNAP_RADIUS
+        simple = simplest_near(size, radius, SNAP_DENOMINATOR)
         if simple is not None and simple != size:
             snapped = simple if written > 0 else -simple
     return Entry(written, snapped, digits > 0, type(number).__name__ == "float32")
@@ -84,12 +85,11 @@ def simplest_near(centre: Fraction, radius: Fraction, most: float = math.inf) ->
     # The answer is (p x + p0) / (q x + q0), where x is the simplest number in the interval.
     p, p0, q, q0 = 1, 0, 0, 1
     while q <= most:
-        x = max(-(-a // b), 1)
-        if x * d <= c:
-            return Fraction(p * x + p0, q * x + q0) if q * x + q0 <= most else None
-        whole = x - 1
+        whole = (a - 1) // b if a else 0  # The greatest integer below the interval.
         p, p0, q, q0 = p * whole + p0, p, q * whole + q0, q
         a, b, c, d = d, c - whole * d, b, a - whole * b
+        if a <= b:  # The next integer was inside, so what remains of x is 1.
+            return Fraction(p + p0, q + q0) if q + q0 <= most else None
     return None
 
 

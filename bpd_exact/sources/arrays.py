@@ -77,7 +77,7 @@ def read_npz(path: Path, options: Options) -> MDP:
             check_size(size=sum(member.file_size for member in packed.infolist()))
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             keys = _npz_keys(archive.files)
-            arrays = {role: archive[key][()] for role, key in keys.items()}
+            arrays = {role: archive[key] for role, key in keys.items()}
             unused = [key for key in archive.files if key not in keys.values()]
     except BPDError:
         raise
@@ -228,8 +228,10 @@ def _tensor(array: Any, name: str, depth: int = 0) -> Tensor:
         indices = zip(*(axis.tolist() for axis in sparse.coords), strict=True)
         data = sparse.data.astype(int) if sparse.dtype == bool else sparse.data
         return Tensor(sparse.shape, defaultdict(int, zip(indices, data, strict=True)))
-    if hasattr(array, "__array__") and not np.isscalar(array):
+    if hasattr(array, "__array__") and not isinstance(array, np.floating | str):
         array = np.asarray(array)
+        if array.dtype.kind not in "biufOU":
+            raise InvalidMDP(f"{name} must hold real numbers or text, not {array.dtype}")
         if array.dtype.kind in "biuf" or not array.shape:
             return Tensor(array.shape, array.astype(int) if array.dtype == bool else array)
     elif isinstance(array, str | bytes) or not isinstance(array, Sequence):

@@ -1,6 +1,7 @@
 """Names and numbers as a spreadsheet holds them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -9,12 +10,15 @@ from bpd_exact.messages import quoted
 from bpd_exact.rationals import decimal_text, exact_text
 from bpd_exact.repairs import Entry, entry
 
-_MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
+_MONTH = (  # How the months begin in the main Western languages.
+    "(?:jan|ene|gen|f[eé][bv]|m[aä][ryig]|mrz|a[bpv]r|ju[inl]|aug|se[pt]|o[ckt]t|nov|d[eéi][cz])"
+)
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[ T].*)?"  # 1/3/2024, 2024-01-03
     r"|\d{1,2}[-/. ]+[^\W\d]{3,}\.?(?:[-/, ]+\d{2,4})?"  # 3-Jan, 03. Jan
-    r"|[^\W\d]{3,}[-/. ]+\d{1,4}(?:, \d{4})?"  # Jan-03
-    r"|0\d/\d\d?|\d\d?/0\d|\d+月\d+日"
+    rf"|{_MONTH}[^\W\d]*[-/. ]+\d{{1,4}}(?:, \d{{4}})?"  # Jan-03
+    r"|0\d/\d\d?|\d\d?/0\d|\d+月\d+日",
+    re.IGNORECASE,
 )
 _SERIAL_DATES = range(36526, 73051)  # The years 2000 to 2099, as spreadsheets number their days.
 _EITHER_WAY = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}\s*%?")
@@ -23,7 +27,8 @@ _GROUPED = re.compile(
     r"(?:(?!\1)[.,]\d*)?\s*%?"
 )
 _STAYS_AS_IT_IS = re.compile(
-    rf"0|[1-9][0-9]{{0,10}}|(?!(?:true|false|{_MONTH}[-/. ]*\d+)\Z)(?:[^\W\d]|\(\D).*(?<!\s)", re.I
+    rf"0|[1-9][0-9]{{0,10}}|(?!(?:true|false|{_MONTH}[a-z]*[-/. ]*\d+)\Z)(?:[^\W\d]|\(\D).*(?<!\s)",
+    re.I,
 )
 
 
@@ -35,14 +40,16 @@ def name_cell(name: str) -> str:
     >>> [name_cell(name) for name in ("home", "12", "=1+1", "1/2", "007", "a ")]
     ['home', '12', "'=1+1", "'1/2", "'007", "'a '"]
     """
-    if _STAYS_AS_IT_IS.fullmatch(name):
+    if _STAYS_AS_IT_IS.fullmatch(name) and unescaped(name) == name:
         return name
     return f"'{name}'" if name[-1].isspace() or name[-1] == "'" else f"'{name}"
 
 
 def unescaped(cell: str) -> str:
-    """Undo ``name_cell``."""
-    return cell[1:].removesuffix("'") if cell.startswith("'") else cell
+    """Undo ``name_cell``. Without the apostrophe, the two ways to encode an accent are one."""
+    return (
+        cell[1:].removesuffix("'") if cell.startswith("'") else unicodedata.normalize("NFC", cell)
+    )
 
 
 def number_cell(number: Fraction) -> str:
@@ -64,7 +71,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
         if not _EITHER_WAY.fullmatch(cell):
             marks.update(mark for mark in ".," if mark in _ungrouped(cell))
     if not marks and delimiter != ";":
-        return None if delimiter == "\t" else "."
+        return "."
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -72,10 +79,11 @@ def read_number(cell: str, mark: str | None, column: str) -> Entry:
     """Read a probability or a reward, given the table's decimal mark."""
     text = cell
     if either := _EITHER_WAY.fullmatch(cell):
-        if either[1] != mark:
+        if either[1] != mark and column != "probability":
+            plain = cell.rstrip("% ")
             raise InvalidMDP(
                 f"{column}: {quoted(cell)} is ambiguous, as {either[1]!r} may mark decimals or "
-                f"thousands; write {cell.replace(either[1], '')} or {cell.replace(',', '.')}0"
+                f"thousands; write {plain.replace(either[1], '')} or {plain}0"
             )
     else:
         text = _ungrouped(cell)

@@ -1,6 +1,7 @@
 """Gymnasium environments that publish a transition table, ``P[state][action]``."""
 
 import contextlib
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -52,6 +53,10 @@ def read_registered(name: str, settings: Mapping[str, Any], options: Options) ->
             f"check its options, or try {EXAMPLES}"
         ) from None
     with contextlib.closing(env):
+        for key, parameter in inspect.signature(type(env.unwrapped)).parameters.items():
+            # The environment would take any other text, even "no", for true.
+            if isinstance(parameter.default, bool) and settings.get(key, True) not in (True, False):
+                raise BPDError(f"{key} is {settings[key]!r}; it must be true or false")
         return _read(env, options)
 
 

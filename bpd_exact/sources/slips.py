@@ -1,58 +1,77 @@
-"""Terminal states that are probably typing slips.
+"""Names that are probably typing slips.
 
-A state that never appears under ``state`` ends the episode, so a misspelt successor makes a valid
-model, but not the one that was meant.
+A misspelt name often makes a valid model, but not the one that was meant: a misspelt successor
+ends the episode, and a misspelt state takes an action away from the real one.
 """
 
 import itertools
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from bpd_exact.messages import quoted
 from bpd_exact.model import MDP, SINK
 
+MOST_NOTES = 10
+
 
 def slip_notes(mdp: MDP, declared: Collection[str] = ()) -> list[str]:
-    """Notes on the first few undeclared terminal states whose names are close to another's.
+    """Notes on the first few suspicious names. States that were ``declared`` are not suspected.
 
     >>> slip_notes(MDP([("home", "go", "hoem", 1)], gamma=1, start="home"))
     ["state 'hoem' has no action, so it ends the episode; is it a slip for 'home'?"]
     """
-    known = {*declared, SINK}
-    ends = [state for state in mdp.states if not mdp.actions(state) and state not in known]
-    if not ends:
+    trusted = {*declared, SINK}
+    if trusted.issuperset(mdp.states):
         return []
-    by_spelling = {_plain(state): state for state in mdp.states if mdp.actions(state)}
-    # Names that differ in their numbers alone, such as s10 and s11, differ on purpose.
-    by_shape = {_shape(plain): state for plain, state in by_spelling.items()}
-    near = {key: state for shape, state in by_shape.items() for key in _shortenings(shape)}
+    entered = {successor for _, _, successor, _, _ in mdp.transitions()}.union(mdp.start)
+    loose = {
+        state: "is never entered" if mdp.actions(state) else "has no action, so it ends the episode"
+        for state in mdp.states
+        if state not in trusted and not (mdp.actions(state) and state in entered)
+    }
+    sound = [state for state in mdp.states if state not in loose and mdp.actions(state)]
+    notes = itertools.chain(
+        (
+            f"state {quoted(state)} {loose[state]}; is it a slip for {quoted(meant)}?"
+            for state, meant in _misspelt(loose, sound)
+        ),
+        _twins("states", sound),
+        _twins("actions", dict.fromkeys(a for state in mdp.states for a in mdp.actions(state))),
+    )
+    return list(itertools.islice(notes, MOST_NOTES))
 
-    def notes() -> Iterator[str]:
-        for end in ends:
-            plain = _plain(end)
-            meant = by_spelling.get(plain)
-            if meant is None and _shape(plain) not in by_shape:
-                meant = next(
-                    (near[key] for key in _shortenings(_shape(plain)) if key in near), None
-                )
-            if meant is not None:
-                yield (
-                    f"state {quoted(end)} has no action, so it ends the episode; "
-                    f"is it a slip for {quoted(meant)}?"
-                )
 
-    return list(itertools.islice(notes(), 10))
+def _twins(kind: str, names: Iterable[str]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for name in names:
+        if (twin := first.setdefault(_plain(name), name)) != name:
+            yield f"{quoted(twin)} and {quoted(name)} are spelt differently, so they are two {kind}"
+
+
+def _misspelt(suspects: Collection[str], names: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Pair each suspect with a name that is at most one slip away, in linear time."""
+    if not suspects:
+        return
+    by_spelling = {_plain(name): name for name in names}
+    by_shape = {_shape(plain): name for plain, name in by_spelling.items()}
+    near = {key: name for shape, name in by_shape.items() for key in _shortenings(shape)}
+    for suspect in suspects:
+        plain = _plain(suspect)
+        if plain in by_spelling:
+            yield suspect, by_spelling[plain]
+        elif _shape(plain) not in by_shape:  # s10 and s11 differ on purpose.
+            yield from [(suspect, near[k]) for k in _shortenings(_shape(plain)) if k in near][:1]
 
 
 def _plain(name: str) -> str:
-    """The name without case, accents, spacing or padding zeros."""
-    letters = unicodedata.normalize("NFKD", name).casefold()
-    return re.sub(r"[.,]0+$|(?<![0-9])0+(?=[0-9])|[\W_]", "", letters) or name
+    """The name without case, accents, spaces, padding zeros or a final full stop."""
+    letters = unicodedata.normalize("NFKD", name).casefold().strip()
+    return re.sub(r"\.0*$|(?<![0-9.])0+(?=[0-9])|[\u0300-\u036f\u200b\ufeff]", "", letters)
 
 
 def _shape(plain: str) -> str:
-    return re.sub("[0-9]+", "#", plain)
+    return re.sub("-?[0-9]+", "#", plain)
 
 
 def _shortenings(shape: str) -> list[str]:

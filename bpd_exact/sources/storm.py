@@ -51,8 +51,10 @@ def read_storm(path: Path, options: Options) -> MDP:
     start = initial[0] if initial else None
     mdp = options.build(transitions(), start=start, states=states, labels=labels)
     notes = []
-    if stuck := labels.get("deadlock"):
-        notes.append(f"as in PRISM, a loop was added to each deadlocked state: {listed(stuck)}")
+    if model["valuations"] and (stuck := labels.get("deadlock")):
+        notes.append(
+            f"Storm gave a loop that pays nothing to each deadlocked state: {listed(stuck)}"
+        )
     if options.until is not None and options.reach is None and mdp.gamma == 1:
         notes.append(
             f"a policy that may miss {quoted(options.until)} is worth the total that it collects; "

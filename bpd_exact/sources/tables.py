@@ -65,39 +65,57 @@ def read_table(path: Path, options: Options) -> MDP:
     numbers = {row[i] for _, row in _body(text, header) for i in numeric}
     if not numbers:
         raise InvalidMDP("the table has a header but no rows")
+    if "" in numbers:
+        notes.append("empty reward cells were read as 0")
     mark = decimal_mark(map(unescaped, numbers), header.delimiter)
     mdp = options.build(_transitions(text, header, mark), notes=notes)
     return with_notes(mdp, slip_notes(mdp))
 
 
-def _rows(text: str, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The line number and the trimmed cells of each row, after the first ``skip`` lines."""
-    lines = itertools.islice(io.StringIO(text, newline=""), skip, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _cells(line: str, delimiter: str) -> list[str]:
+    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in row]
+
+
+def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the trimmed cells of each row below the header."""
+    lines = itertools.islice(io.StringIO(text, newline=""), header.line, None)
+    # A blank line is added, and comes out as an empty row unless an open quote swallows it.
+    reader = csv.reader(
+        itertools.chain(lines, ["\n"]), delimiter=header.delimiter, skipinitialspace=True
+    )
+    line, last = header.line + 1, 0
     try:
         for row in reader:
-            yield skip + reader.line_num, [cell.strip() for cell in row]
+            yield line, [cell.strip() for cell in row]
+            line, last = header.line + reader.line_num + 1, line if row else 0
     except csv.Error as error:
-        raise InvalidMDP(f"line {skip + reader.line_num}: {error}; is a quote open?") from None
+        raise InvalidMDP(f"line {line}: {error}; is a quote left open?") from None
+    if last:
+        raise InvalidMDP(f"line {last}: a quote is never closed")
 
 
 def _find_header(text: str) -> Header:
     """The early line that, split at some delimiter, names the most columns."""
     lines = re.split(r"\r\n?|\n", text[:100_000], maxsplit=HEADER_LINES)[:HEADER_LINES]
     candidates = [
-        Header(number, delimiter, titles)
+        Header(number, delimiter, _cells(line, delimiter))
         for number, line in enumerate(lines, 1)
         for delimiter in DELIMITERS
-        for _, titles in _rows(line, delimiter)
     ]
     # Four columns make a header, so that no later row of names such as "s" and "r" can outdo it.
-    best = max(candidates, key=lambda header: min(len(header.positions), 4), default=None)
-    if best is None or len(best.positions) < 2:
+    best = max(candidates, key=lambda header: min(len(header.positions), 4))
+    if len(best.positions) < 2:
         advice = "; if it is UTF-16, give --encoding utf-16-le" if "\0" in text else ""
         raise InvalidMDP(
             f"found no header in the first {HEADER_LINES} lines; a table needs the columns "
             f"{', '.join(SPELLINGS)}, separated by commas, semicolons or tabs{advice}"
         )
+    for number, line in enumerate(lines[: best.line - 1], 1):  # Sorting a sheet moves its header.
+        cells = dict(enumerate(_cells(line, best.delimiter)))
+        share = cells.get(best.positions.get("probability", -1), "")
+        if sum(map(bool, cells.values())) >= 4 and re.fullmatch(r"[\d.,/%eE -]+", share):
+            raise InvalidMDP(f"line {number} looks like a transition, but lies above the header")
     return best
 
 
@@ -131,7 +149,7 @@ def _check_header(header: Header, text: str) -> list[str]:
 def _body(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold transitions, each with a cell under every title."""
     width = max(i for i, title in enumerate(header.titles, 1) if title)
-    for line, row in _rows(text, header.delimiter, header.line):
+    for line, row in _rows(text, header):
         if not any(row[1:]) and (not any(row) or row[0].startswith("#")):
             continue
         if any(row[width:]):
