@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from bpd_exact.errors import BPDError, InvalidMDP
-from bpd_exact.limits import DIGITS
+from bpd_exact.limits import DIGITS, check_size
 from bpd_exact.messages import listed, quoted
 from bpd_exact.model import MDP, with_notes
 from bpd_exact.repairs import Entry
@@ -61,8 +62,7 @@ def read_table(path: Path, options: Options) -> MDP:
     csv.field_size_limit(max(csv.field_size_limit(), DIGITS))
     header = _find_header(text)
     notes = _check_header(header, text)
-    numeric = [header.positions[c] for c in ("probability", "reward") if c in header.positions]
-    numbers = {row[i] for _, row in _body(text, header) for i in numeric}
+    numbers = _survey(text, header)
     if not numbers:
         raise InvalidMDP("the table has a header but no rows")
     if "" in numbers:
@@ -158,6 +158,21 @@ def _body(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
                 f"put quotes round any name or number that holds {header.delimiter!r}"
             )
         yield line, row + [""] * (width - len(row))
+
+
+def _survey(text: str, header: Header) -> set[str]:
+    """The distinct cells that hold numbers. A table past the limits stops here, still unbuilt."""
+    check_size(transitions=max(text.count("\n"), text.count("\r")) - header.line)
+    at = header.positions
+    named = operator.itemgetter(at["state"], at["next"])
+    numeric = [at[column] for column in ("probability", "reward") if column in at]
+    states: set[str] = set()
+    numbers: set[str] = set()
+    for _, row in _body(text, header):
+        states.update(named(row))
+        numbers.update([row[i] for i in numeric])
+        check_size(states=len(states))
+    return numbers
 
 
 def _transitions(text: str, header: Header, mark: str | None) -> Iterator[list[Any]]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bpd_exact import MDP, BPDError, load, save
+from bpd_exact import MDP, BPDError, LimitExceeded, limits, load, save
 from tests.models import mdps
 
 CLEAN = """state,action,next,probability,reward
@@ -120,6 +120,13 @@ def test_refusals(read, text, cause):
 def test_notes(read, text, note):
     (found,) = read(text).notes
     assert note in found
+
+
+@pytest.mark.parametrize("limit", ["STATES", "TRANSITIONS"])
+def test_limits_apply_before_any_row_is_built(read, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(LimitExceeded, match=f"2 {limit.lower()}"):
+        read(CLEAN.replace("0.05", "not a number"))
 
 
 def test_ids_are_labels_and_repeated_successors_are_separate(read):
