@@ -7,11 +7,10 @@ from typing import Any
 
 import click
 
-from bpd_exact.cli.group import STOPPED_EARLY
 from bpd_exact.cli.models import Loaded, Reader, model_options
 from bpd_exact.cli.outputs import FILE, check_outputs, log_option, plot_option
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
-from bpd_exact.cli.work import work_options
+from bpd_exact.cli.work import stop_early, work_options
 from bpd_exact.counting import Interrupted, count_many
 from bpd_exact.curves.building import (
     MAX_STEPS,
@@ -36,7 +35,7 @@ from bpd_exact.output.numbers import short_text
 from bpd_exact.rationals import brief_text, exact_text
 from bpd_exact.results import Count
 
-LEAST_TIME = 0.01  # What a model still gets when the others have used up the time limit.
+LEAST_TIME = 0.01  # What a model still gets when the time limit is used up.
 
 
 @click.command("curve")
@@ -100,13 +99,14 @@ def command(
         click.echo(f"Note: {note}", err=True)
     check_outputs(names, checkpoint=work["checkpoint"], plot=plot, csv=csv, latex=latex)
     models = [read(name) for name in names]
+    began = time.monotonic()
     span = _span(models, ends) if ends else None
     if all_values:
         found = [every_value(model.mdp, span, limit) for model in models]
         span = min(counts[0].tau for counts in found), max(counts[-1].tau for counts in found)
     else:
         span = span or value_span(model.mdp for model in models)
-        found = list(_count_each(models, spaced(span, steps), work))
+        found = list(_count_each(models, spaced(span, steps), work, began))
     curves = [
         Curve(counts, label=label, span=span, cost=model.cost)
         for model, counts, label in zip(models, found, labels or names, strict=True)
@@ -126,7 +126,7 @@ def command(
         if plot:
             save_curves(curves, plot, log=log)
     if not all(curve.exact for curve in curves):
-        click.get_current_context().exit(STOPPED_EARLY)
+        stop_early(work)
 
 
 def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
@@ -138,10 +138,10 @@ def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
 
 
 def _count_each(
-    models: Sequence[Loaded], taus: Sequence[Fraction], work: dict[str, Any]
+    models: Sequence[Loaded], taus: Sequence[Fraction], work: dict[str, Any], began: float
 ) -> Iterator[list[Count]]:
     """Count each model with an even share of the remaining time, and a checkpoint of its own."""
-    began, stopped = time.monotonic(), False
+    stopped = False
     for i, model in enumerate(models):
         own = dict(work)
         if work["time_limit"]:
@@ -178,5 +178,6 @@ def _print_text(models: Sequence[Loaded], curves: Sequence[Curve]) -> None:
     print_table([table.header, *table.rows])
     if totals := cumulative_rows(curves):
         low, high = map(short_text, sorted(map(models[0].shown, curves[0].span)))
-        click.echo(f"\nOver tau from {low} to {high} (brackets hold proved bounds):")
+        bounded = any(curve.cumulative is None for curve in curves)
+        click.echo(f"\nOver tau from {low} to {high}{', as proved bounds in brackets' * bounded}:")
         print_table([["", *table.header[1:]], *totals] if len(curves) > 1 else totals)

@@ -69,7 +69,7 @@ def _print_text(model: Loaded, summary: Summary) -> None:
         [
             ("Model", model.title),
             ("Gamma", brief_text(mdp.gamma)),
-            ("Start", next(iter(start)) if len(start) == 1 else _pairs(start, 4)),
+            ("Start", next(iter(start)) if len(start) == 1 else _pairs(start, 4, ": ")),
             ("Repaired entries", repairs or "none"),
             *summary_rows(summary, model.cost),
         ]
@@ -79,12 +79,12 @@ def _print_text(model: Loaded, summary: Summary) -> None:
         if choices:
             enclosed = extreme.value is None
             title = f"A policy within the {word} bounds" if enclosed else f"A {word} policy"
-            lines = textwrap.wrap(_pairs(choices, SHOWN_STATES), 96, break_on_hyphens=False)
+            lines = textwrap.wrap(_pairs(choices, SHOWN_STATES, "->"), 96, break_on_hyphens=False)
             click.echo("\n  ".join([f"\n{title}:", *lines]))
     if SKIPPED in summary.missing.values():
         click.echo("Note: --full computes what was skipped or enclosed.", err=True)
 
 
-def _pairs(mapping: Mapping[str, str], most: int) -> str:
-    shown = ", ".join(f"{key}={text}" for key, text in itertools.islice(mapping.items(), most))
+def _pairs(mapping: Mapping[str, str], most: int, joint: str) -> str:
+    shown = ", ".join(joint.join(pair) for pair in itertools.islice(mapping.items(), most))
     return shown + f" and {len(mapping) - most} more (see --json)" * (len(mapping) > most)

@@ -132,7 +132,8 @@ class Curve:
     def __repr__(self) -> str:
         first, last = (short_text(-tau if self.cost else tau) for tau in self.span)
         name = f" {self.label}" * bool(self.label)
-        return f"<Curve{name}: {len(self.taus)} thresholds from {first} to {last} ({answer(self)})>"
+        size = f"{len(self.taus)} threshold{'s' * (len(self.taus) > 1)}"
+        return f"<Curve{name}: {size} from {first} to {last} ({answer(self)})>"
 
     def _repr_html_(self) -> str:
         from bpd_exact.output.curves import curve_html

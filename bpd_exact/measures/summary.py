@@ -140,4 +140,7 @@ def _exact_text(number: Value | int) -> str:
     text = brief_text(number)
     if text != exact_text(number):
         return f"{text}, rounded from the exact value"
-    return f"{text} (~{decimal_text(number)}), exact" if "/" in text else f"{text}, exact"
+    if "/" not in text:
+        return f"{text}, exact"
+    decimal = decimal_text(number)
+    return f"{text} ({'~' * (Fraction(decimal) != number)}{decimal}), exact"

@@ -132,7 +132,7 @@ def cumulative_rows(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
 
 
 def _bpd_text(point: Point) -> str:
-    bounds = densities_text(point.low, point.high, 4)
+    bounds = densities_text(point.low, point.high)
     if point.bpd is None or point.answer == EXACT:
         return bounds
     return f"~{density_text(point.bpd)} {bounds}"

@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 from bpd_exact.rationals import Value, decimal_text, density_text, exact_text
+from bpd_exact.results import bounds_text
 
 
 def short_text(number: Value, digits: int = 6) -> str:
@@ -46,16 +47,12 @@ def interval_text(low: Fraction, high: Fraction, digits: int = 6) -> str:
     return f"[{', '.join(decimal_text(end, digits) for end in outwards(low, high, digits))}]"
 
 
-def densities_text(low: Fraction, high: Fraction, digits: int = 6) -> str:
-    """Write bounds on a density, to at most 6 digits, or the density on which they agree.
+def densities_text(low: Fraction, high: Fraction) -> str:
+    """Write bounds on a density, or the density on which they agree.
 
     >>> densities_text(Fraction(2, 3), 1 - Fraction(2, 3 * 10**9))
     '[0.666666, 1 - 6.66e-10]'
     """
-
-    def end_text(end: Fraction, sign: int) -> str:
-        if 1 - end < Fraction(1, 10**4):  # It is the distance from 1 that will be printed.
-            return density_text(1 + sign * round_down(sign * (end - 1), 3))
-        return density_text(sign * round_down(sign * end, digits))
-
-    return density_text(low) if low == high else f"[{end_text(low, 1)}, {end_text(high, -1)}]"
+    if low == high:
+        return density_text(low)
+    return f"[{bounds_text(low, high).removeprefix('from ').replace(' to ', ', ')}]"

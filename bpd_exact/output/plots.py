@@ -34,7 +34,7 @@ def saved_axes(path: PathName) -> Iterator[Axes]:
     if legend := ax.get_legend():
         legend.remove()
         labels = ax.get_legend_handles_labels()[1]
-        columns = min(3, max(1, 80 // (max(map(len, labels)) + 7)))
+        columns = min(4, max(1, 80 // (max(map(len, labels)) + 7)))
         figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize="small")
     with replacing(path) as scratch:
         figure.savefig(scratch, format=Path(path).suffix[1:].lower(), dpi=150)

@@ -114,8 +114,8 @@ class Sweep:
         return draw_sweep(self, ax, log, style)
 
     def __repr__(self) -> str:
-        tau = short_text(self.first.tau)
-        return f"<Sweep at tau {tau}: {len(self.breakpoints)} breakpoints in gamma (exact)>"
+        size = f"{len(self.breakpoints)} breakpoint{'s' * (len(self.breakpoints) != 1)}"
+        return f"<Sweep at tau {short_text(self.first.tau)}: {size} in gamma (exact)>"
 
     def _repr_html_(self) -> str:
         return sweep_table(self).html(f"Exact BPD against gamma, tau {short_text(self.first.tau)}")

@@ -71,9 +71,7 @@ def test_a_time_limit_gives_bounds_and_status_3():
 
 def test_ctrl_c_keeps_the_bounds_and_starts_no_other_model(monkeypatch):
     def interrupted(mdp, taus, **work):
-        stop = bpd.Interrupted.__new__(bpd.Interrupted)
-        stop.counts = tuple(bpd.Count(tau, 1, 0, 1, 2) for tau in taus)
-        raise stop
+        raise bpd.Interrupted(tuple(bpd.Count(tau, 1, 0, 1, 2) for tau in taus))
 
     monkeypatch.setattr(curve_command, "count_many", interrupted)
     result = run("chain:n=2 chain:n=3 --steps 1 --json")
