@@ -31,12 +31,13 @@ def slip_notes(mdp: MDP, declared: Collection[str] = ()) -> list[str]:
         if state not in trusted and not (mdp.actions(state) and state in entered)
     }
     sound = [state for state in mdp.states if state not in loose and mdp.actions(state)]
+    slips = dict(_misspelt(loose, sound))
     notes = itertools.chain(
         (
             f"state {quoted(state)} {loose[state]}; is it a slip for {quoted(meant)}?"
-            for state, meant in _misspelt(loose, sound)
+            for state, meant in slips.items()
         ),
-        _twins("states", sound),
+        _twins("states", (s for s in mdp.states if s not in slips and s not in trusted)),
         _twins("actions", dict.fromkeys(a for state in mdp.states for a in mdp.actions(state))),
     )
     return list(itertools.islice(notes, MOST_NOTES))

@@ -90,6 +90,11 @@ def test_slips_are_noted(read, slip):
         assert "slip for 'home'" in note
 
 
+def test_two_encodings_of_an_accent_are_noted(read):
+    (note,) = read(TEXT.replace('"state": "home"', '"state": "cafe\u0301"', 1)).notes
+    assert "two states" in note
+
+
 def test_declared_states_are_not_slips(read):
     text = TEXT.replace("café", "dome").replace('"start"', '"states": ["dome"], "start"')
     assert read(text).notes == ()
