@@ -38,9 +38,13 @@ class Campaign:
     identities: tuple[Identity, ...]
     ladders: tuple[Rungs, ...]
 
+    @property
+    def on_users_work(self) -> bool:
+        return bool(self.ladders) or any(isinstance(f.claim, PluginClaim) for f in self.findings)
+
     def failed(self, finding: Finding) -> bool:
         """On random models any surprise is a failure. On a user's work only a refutation is."""
-        if self.ladders or any(isinstance(each.claim, PluginClaim) for each in self.findings):
+        if self.on_users_work:
             return (finding.verdict, finding.claim.expected) == ("refuted", "held")
         return finding.verdict != finding.claim.expected
 
@@ -67,7 +71,7 @@ def check_claims(
 
     >>> (finding,) = check_claims(["lemma3-many-actions"]).findings
     >>> finding.verdict, str(finding.counterexample.comparison)
-    ('refuted', 'N_1 / N_0 = 1/3 is not >= the bound = 1/2')
+    ('refuted', 'claimed N_1 / N_0 >= the bound, but found 1/3 against 1/2')
     """
     given = None if on is None else tuple(on)
     if jobs < 1 or (examples is not None and examples < 1) or given == ():

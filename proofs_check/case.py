@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from bpd_exact import MDP, Count, Ladder, LimitExceeded, count, enumerate_policies
-from proofs_check.comparison import RELATIONS
+from proofs_check.comparison import RELATIONS, brief
 
 MAX_ENUMERATION = 2**20
 """The largest number of policies times the square of the number of states that is enumerated."""
@@ -53,6 +53,9 @@ class Case:
 
     def __getstate__(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+
+    def __repr__(self) -> str:
+        return f"<Case: {self.mdp!r} at tau {brief(self.tau)}>"
 
     @property
     def enumerable(self) -> bool:

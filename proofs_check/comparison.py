@@ -75,7 +75,7 @@ class Comparison:
 
     >>> comparison = Comparison("N_1 / N_0", Fraction(1, 3), ">=", "the bound", Fraction(1, 2))
     >>> comparison.holds, str(comparison)
-    (False, 'N_1 / N_0 = 1/3 is not >= the bound = 1/2')
+    (False, 'claimed N_1 / N_0 >= the bound, but found 1/3 against 1/2')
     """
 
     left_name: str
@@ -123,7 +123,6 @@ class Comparison:
         return max(self.left.low - self.right.high, self.right.low - self.left.high)
 
     def __str__(self) -> str:
-        relation = "equal to" if self.relation == "==" else self.relation
-        verb = {True: "is", False: "is not", None: "may be"}[self.holds]
-        left, right = brief(self.left), brief(self.right)
-        return f"{self.left_name} = {left} {verb} {relation} {self.right_name} = {right}"
+        claimed = f"{self.left_name} {self.relation.replace('==', '=')} {self.right_name}"
+        found = f"{brief(self.left)} against {brief(self.right)}"
+        return f"claimed {claimed}, {'but' if self.holds is False else 'and'} found {found}"

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from bpd_exact import BPDError
+from proofs_check.claims import PAPER_CLAIMS
 from proofs_check.statement import Claim
 
 
@@ -52,7 +53,8 @@ def _run(path: str, source: bytes) -> tuple[Claim, ...]:
     module.__file__ = path
     with blaming(path):
         exec(compile(source, path, "exec"), vars(module))
-    claims = dict.fromkeys(each for each in vars(module).values() if type(each) is Claim)
+    found = (each for each in vars(module).values() if type(each) is Claim)
+    claims = dict.fromkeys(each for each in found if each not in PAPER_CLAIMS.values())
     return tuple(PluginClaim(**vars(each), path=path, source=source) for each in claims)
 
 

@@ -7,7 +7,8 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import hypothesis
 from hypothesis import configuration
@@ -57,7 +58,8 @@ def search(claim: Claim, examples: int | None, seed: int, given: Sequence[Case] 
     finding = Finding(claim)
     examples = examples or (EXAMPLES_ON_A_MODEL if given else EXAMPLES[claim.expected])
 
-    def refutes(trial: Trial) -> bool:
+    def refutes(fixed: Case | None, drawn: tuple[Case | None, dict[str, Any]]) -> bool:
+        trial = Trial(drawn[0] or fixed, drawn[1])
         asserted: list[Comparison] = []
         note = ""
         try:
@@ -80,15 +82,14 @@ def search(claim: Claim, examples: int | None, seed: int, given: Sequence[Case] 
         verbosity=hypothesis.Verbosity.quiet,
         phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
     )
-    sources = (
-        list(map(st.just, given)) if given else [st.none() if claim.cases is None else claim.cases]
-    )
+    # A given case stays out of the strategy: Hypothesis would print it, and its numbers may be huge.
+    cases = st.none() if given or claim.cases is None else claim.cases
+    trials = st.tuples(cases, st.fixed_dictionaries(dict(claim.parameters)))
     rng = random.Random(f"{seed} {claim.id}")
     with _without_storage(), blaming_author(claim):
-        for source in sources:
-            trials = st.builds(Trial, source, st.fixed_dictionaries(dict(claim.parameters)))
+        for fixed in given or [None]:
             with contextlib.suppress(NoSuchExample, Unsatisfiable):
-                hypothesis.find(trials, refutes, settings=settings, random=rng)
+                hypothesis.find(trials, partial(refutes, fixed), settings=settings, random=rng)
                 break
     return finding
 
@@ -98,7 +99,7 @@ def _tally(finding: Finding, trial: Trial, decided: Sequence[Comparison], note: 
     finding.vacuous += not decided
     if note and note not in finding.notes:
         finding.notes.append(note)
-    if trial.case:
+    if trial.case and trial.case.enumerable:
         finding.features.update(features(trial.case))
     for each in decided:
         least = finding.tightest.comparison.slack if finding.tightest else float("inf")

@@ -15,17 +15,18 @@ from typing import TypedDict, Unpack
 
 from hypothesis import strategies as st
 
-from bpd_exact import MDP, BPDError, enumerate_policies
+from bpd_exact import MDP, BPDError, best_completion, worst_completion
 from proofs_check.case import Case, deterministic, most_actions
 
-Number = int | Fraction | str
+Number = int | Fraction | float | str
 
 FEATURES = (
+    "three or more states",
     "deterministic moves",
     "stochastic moves",
-    "two actions",
-    "up to three actions",
-    "up to four actions, or more",
+    "two actions in every state",
+    "three actions in its widest state",
+    "four or more in its widest state",
     "unequal numbers of actions",
     "negative rewards",
     "a terminal state",
@@ -46,7 +47,7 @@ class Options(TypedDict, total=False):
 
 def one_of(*options: Number) -> st.SearchStrategy[Fraction]:
     """One of these numbers, shrinking towards the first."""
-    return st.sampled_from([Fraction(option) for option in options])
+    return st.sampled_from([Fraction(str(option)) for option in options])
 
 
 def mdps(**options: Unpack[Options]) -> st.SearchStrategy[MDP]:
@@ -69,7 +70,9 @@ def cases(**options: Unpack[Options]) -> st.SearchStrategy[Case]:
 
 def _case(drawn: tuple[MDP, list[str]], twelfths: int, step: Fraction) -> Case:
     mdp, order = drawn
-    values = sorted({Fraction(value) for _, value in enumerate_policies(mdp)})
+    probe = Case(mdp, 0)
+    extremes = (complete(mdp).value for complete in (worst_completion, best_completion))
+    values = sorted(map(Fraction, set(probe.values.values() if probe.enumerable else extremes)))
     gaps = [*pairwise(values), (values[-1], values[-1] + 1), (values[0], values[0] - 1)]
     # Ten of the twelve options fall among the values, if those differ.
     here, there = gaps[twelfths - 12 if twelfths >= 10 else twelfths * (len(values) - 1) // 10]
@@ -95,8 +98,12 @@ def _ordered_mdps(
     place = {"end": 5 - draw(places)}
     distance = st.sampled_from([0, None, 1, 1, -1, *range(2, max_states - 1)])  # None is the end.
     outcome = st.tuples(distance, st.integers(1, 3), one_of(*rewards))
-    action = st.lists(outcome, min_size=1, max_size=max_outcomes if draw(st.booleans()) else 1)
-    actions = st.lists(action, min_size=2, max_size=draw(st.integers(2, max_actions)))
+    action = st.lists(outcome, min_size=1, max_size=draw(st.sampled_from([1, *[max_outcomes] * 2])))
+    actions = st.lists(
+        action,
+        min_size=2,
+        max_size=draw(st.sampled_from([*range(2, max_actions + 1), max_actions])),
+    )
     table = draw(st.lists(st.tuples(actions, places), min_size=1, max_size=max_states))
     transitions = []
     for i, (choices, rank) in enumerate(table):
@@ -114,13 +121,14 @@ def _ordered_mdps(
 
 
 def features(case: Case) -> list[str]:
-    """Which of FEATURES a case has. Ties are looked for only where policies can be enumerated."""
+    """Which of FEATURES a case has."""
     mdp = case.mdp
     reached = set(mdp.start)
     while fresh := {t for s, _, t, *_ in mdp.transitions() if s in reached} - reached:
         reached |= fresh
-    values = list(case.values.values()) if case.enumerable else []
+    values = list(case.values.values())
     has = (
+        len(mdp.states) >= 3,
         deterministic(mdp),
         not deterministic(mdp),
         most_actions(mdp) <= 2,

@@ -20,20 +20,20 @@ def norm_deterministic(case: Case) -> Iterator[Comparison]:
     deterministic MDP."""
     if deterministic(case.mdp):
         norm = environmental_norm_squared(case.mdp)
-        yield Comparison("the squared norm", norm, "==", "the claimed one", 0)
+        yield Comparison("the squared norm", norm, "==", "zero", 0)
 
 
 @claim("prop1-bounds", place="Proposition 1, item 1", kind="statement", parameters={"step": steps})
 def prop1_bounds(case: Case, *, step: Fraction) -> Iterator[Comparison]:
     """0 <= BPD <= 1. It is 0 for tau below the worst value, and 1 from the best value on."""
     bpd = case.density(fast=True)
-    yield Comparison("BPD", bpd, ">=", "its floor", 0)
-    yield Comparison("BPD", bpd, "<=", "its ceiling", 1)
+    yield Comparison("BPD", bpd, ">=", "zero", 0)
+    yield Comparison("BPD", bpd, "<=", "one", 1)
     if step > 0:
         worst, best = (Fraction(f(case.mdp).value) for f in (worst_completion, best_completion))
-        yield Comparison("BPD below the worst value", case.density(worst - step), "==", "floor", 0)
-        yield Comparison("BPD at the best value", case.density(best), "==", "ceiling", 1)
-        yield Comparison("BPD above the best value", case.density(best + step), "==", "ceiling", 1)
+        yield Comparison("BPD below the worst value", case.density(worst - step), "==", "zero", 0)
+        yield Comparison("BPD at the best value", case.density(best), "==", "one", 1)
+        yield Comparison("BPD above the best value", case.density(best + step), "==", "one", 1)
 
 
 @claim(
@@ -58,5 +58,5 @@ def prop1_rationals(*, bad: int, good: int, gamma: Fraction) -> Iterator[Compari
 def prop1_monotone(case: Case, *, step: Fraction) -> Iterator[Comparison]:
     """BPD does not fall as tau rises."""
     if step > 0:
-        higher = case.density(case.tau + step, fast=True)
-        yield Comparison("BPD at tau", case.density(), "<=", "BPD at tau + step", higher)
+        lower, higher = case.density(), case.density(case.tau + step, fast=True)
+        yield Comparison("BPD at tau", lower, "<=", "BPD at tau + step", higher)

@@ -49,7 +49,9 @@ def thm1_reduction(*, items: Sequence[int], target: int, epsilon: Fraction) -> I
     low, high = (case.density(t, fast=True) for t in reduction.thresholds(target, epsilon=epsilon))
     solutions = subsets_by_sum(items)[target]
     yield Comparison("2^N times the difference", 2**n * (high - low), "==", "solutions", solutions)
-    yield Comparison("solutions decoded", reduction.solutions(low, high), "==", "all", solutions)
+    yield Comparison(
+        "solutions decoded", reduction.solutions(low, high), "==", "solutions", solutions
+    )
 
 
 @claim(
@@ -101,13 +103,13 @@ def cover_reduction(*, edges: Sequence[tuple[int, int]], gamma: Fraction) -> Ite
         if all(u in some or v in some for u, v in edges)
     )
     yield Comparison("GPD 2^(Kc)", gpd * 2 ** (k * least), ">", "2^-m", Fraction(1, 2**m))
-    yield Comparison("GPD 2^(Kc)", gpd * 2 ** (k * least), "<=", "its ceiling", 1)
+    yield Comparison("GPD 2^(Kc)", gpd * 2 ** (k * least), "<=", "one", 1)
     for guess in (gpd / 2, gpd, 2 * gpd):
         yield Comparison("the size decoded", reduction.least_cover(guess), "==", "c", least)
 
     policy = {state: mdp.actions(state)[-1] for state in mdp.states}  # Pays everywhere.
     cover = sorted(reduction.cover(policy))
     policy |= {state: "free" for vertex in cover for state in reduction.chain(vertex)}
-    yield Comparison("V when paying off the cover", value(mdp, policy), "==", "the best", 0)
+    yield Comparison("V when paying off the cover", value(mdp, policy), "==", "zero", 0)
     late = value(mdp, policy | {reduction.chain(cover[0])[-1]: "pay"})
-    yield Comparison("V / tau after one late payment", late / reduction.tau, ">=", "the least", 2)
+    yield Comparison("V / tau after one late payment", late / reduction.tau, ">=", "two", 2)

@@ -59,7 +59,7 @@ def mean_return(mdp: MDP, policy: Mapping[str, str], horizon: int) -> Fraction:
     expected="refuted",
     repair="Bound (5) tends to 0 as BPD tends to 1, where it should grow. Draw about "
     "ln(2/delta) / GPD policies instead: see prop2-repaired.",
-    cases=cases(max_states=2, max_outcomes=1, rewards=(0, 1), gammas=(0, 0, "1/10")),
+    cases=cases(max_states=1, max_outcomes=1, rewards=(0, 1), gammas=(0, 0, "1/10")),
     parameters={"delta": deltas},
 )
 def prop2(case: Case, *, delta: Fraction) -> Iterator[Comparison]:

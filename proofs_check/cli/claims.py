@@ -122,13 +122,13 @@ def command(
             executor=executor,
             progress=True,
         )
+    title = loaded.title + ", with costs and tau negated" * loaded.cost if loaded else None
     if as_json:
         header = loaded.header() if loaded else {"model": None}
         print_json(header | summary.campaign_json(campaign, report))
     else:
-        _print(campaign)
+        _print(campaign, title)
     if report is not None:
-        title = loaded.title if loaded else None
         for name, text in proofs_check.report_files(campaign, model=title).items():
             Path(report, name).parent.mkdir(exist_ok=True)
             with replacing(Path(report, name)) as scratch:
@@ -177,9 +177,11 @@ def _list(claims: Sequence["Claim"], as_json: bool) -> None:
         print_table([["Claim", "Kind", "Expected", "Place"], *rows])
 
 
-def _print(campaign: "Campaign") -> None:
+def _print(campaign: "Campaign", title: str | None) -> None:
     from proofs_check.reports import summary
 
+    if title:
+        click.echo(f"{title}\n")
     for rungs in campaign.ladders:
         click.echo(summary.ladder_title(rungs))
         if rungs.sizes:
@@ -189,11 +191,16 @@ def _print(campaign: "Campaign") -> None:
     remarks = [f"{i.id}: {'proved' if i.proved else 'not proved'}" for i in campaign.identities]
     for finding in campaign.findings:
         remarks += [f"{finding.claim.id}: left undecided: {note}" for note in finding.notes]
-        if witness := finding.counterexample:
-            remarks.append(f"{finding.claim.id}: {summary.finding_of(witness)}")
-            remarks.append(f"    at {summary.setting(witness)}")
+        if finding.tightest and not finding.counterexample:
+            remarks.append(f"{finding.claim.id}, at its tightest: {finding.tightest.comparison}")
     if remarks:
         click.echo("\n" + "\n".join(remarks))
+    for finding in campaign.findings:
+        if witness := finding.counterexample:
+            click.echo(f"\n{finding.claim.id}: {summary.finding_of(witness)}")
+            model = summary.model_lines(witness.trial.case.mdp) if witness.trial.case else []
+            for line in [summary.setting(witness), *model]:
+                click.echo(f"  {line}")
     click.echo(f"\n{summary.headline(campaign)}")
     if any(finding.verdict == "held" for finding in campaign.findings):
-        click.echo('"Held" is evidence, not proof: no counterexample turned up in these cases.')
+        click.echo(click.wrap_text(summary.caveats(campaign), 100))

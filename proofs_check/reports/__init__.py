@@ -11,6 +11,7 @@ from proofs_check.counterexamples import counterexample_json, model_json
 from proofs_check.reports import summary
 from proofs_check.reports.drawing import drawing
 from proofs_check.reports.escaping import latex, markdown
+from proofs_check.reports.formulas import html_formulas, latex_formulas
 
 
 def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, str]:
@@ -56,6 +57,7 @@ def _environment(escape: Callable[[object], str] | None, **syntax: Any) -> jinja
         **syntax,
     )
     environment.globals.update(summary=summary, drawing=drawing)
+    environment.filters.update(html_formulas=html_formulas, latex_formulas=latex_formulas)
     return environment
 
 

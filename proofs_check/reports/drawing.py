@@ -47,7 +47,7 @@ def drawing(mdp: MDP) -> Picture | None:
     if n > MAX_STATES or len(transitions) > MAX_TRANSITIONS:
         return None
     outward = {s: -cmath.exp(2j * cmath.pi * i / n) for i, s in enumerate(mdp.states)}
-    centre = {s: direction * (35 + 35 * n) for s, direction in outward.items()}
+    centre = {s: direction * (55 + 25 * n) for s, direction in outward.items()}
     labels = defaultdict(list)
     for state, action, after, probability, reward in transitions:
         chance = "" if probability == 1 else f" (p {brief(probability)})"

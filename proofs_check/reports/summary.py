@@ -27,6 +27,10 @@ EVIDENCE = (
     '"Refuted" rests on a counterexample in exact arithmetic, unless that is marked as simulated. '
     "A case is vacuous if it lies outside the claim's hypotheses."
 )
+NOT_INDEPENDENT = (
+    "The model is too large to enumerate, so both sides of a comparison come from the tuned "
+    "methods, and sets are only sampled."
+)
 KINDS = {
     "statement": "The statement is false as printed.",
     "proof step": "A step of the proof is wrong. That alone does not make the result false.",
@@ -85,15 +89,26 @@ def headline(campaign: Campaign) -> str:
     tally = ", ".join(f"{verdicts[v]} {v}" for v in ("held", "refuted", "untested") if verdicts[v])
     failures = [finding.claim.id for finding in campaign.findings if campaign.failed(finding)]
     failures += [identity.id for identity in campaign.identities if not identity.proved]
-    outcome = f"Not as expected: {', '.join(failures)}." if failures else "No check failed."
+    if failures:
+        outcome = f"Not as expected: {', '.join(failures)}."
+    elif campaign.on_users_work:
+        outcome = "Nothing that should hold was refuted."
+    else:
+        outcome = "Every verdict is the expected one."
     return f"{tally or 'No claims'} (seed {campaign.seed}). {outcome}"
 
 
+def caveats(campaign: Campaign) -> str:
+    large = any(not rungs.case.enumerable for rungs in campaign.ladders)
+    return EVIDENCE + f" {NOT_INDEPENDENT}" * large
+
+
 def verdict_rows(campaign: Campaign) -> Rows:
-    return [["Claim", "Kind", "Verdict", "Expected", "Cases", "Vacuous"]] + [
-        [f.claim.id, f.claim.kind, f.verdict, f.claim.expected, str(f.examples), str(f.vacuous)]
-        for f in campaign.findings
-    ]
+    rows = [["Claim", "Kind", "Verdict", "Expected", "Cases", "Vacuous", "Place"]]
+    for finding in campaign.findings:
+        claim, tried = finding.claim, map(str, (finding.examples, finding.vacuous))
+        rows.append([claim.id, claim.kind, finding.verdict, claim.expected, *tried, claim.place])
+    return rows
 
 
 def feature_rows(campaign: Campaign) -> Rows:
@@ -150,33 +165,62 @@ def side_rows(comparison: Comparison) -> Rows:
         (comparison.left_name, comparison.left),
         (comparison.right_name, comparison.right),
     ]:
-        exact = exact_text(low) if low == high else "not rational here; enclosed by Arb"
+        exact = exact_text(low) if low == high else "bounded by Arb, as in the JSON"
         rows.append([visible(name), exact, rounded(low)])
     return rows
 
 
-def setting(witness: Witness) -> str:
-    """All that a case depends on, apart from its transitions."""
+def numbers(witness: Witness) -> str:
+    """The discount, the threshold and the parameters."""
 
     def text(value: Any) -> str:
         if isinstance(value, list | tuple):
             return f"[{', '.join(map(text, value))}]"
-        return brief(value) if isinstance(value, int | Fraction) else repr(value)
+        return brief(value) if isinstance(value, int | Fraction) else visible(value)
 
-    parts = [f"{name} = {text(value)}" for name, value in witness.trial.parameters.items()]
-    if case := witness.trial.case:
-        mdp = case.mdp
-        start = " or ".join(s if p == 1 else f"{s} ({brief(p)})" for s, p in mdp.start.items())
-        parts[:0] = [f"gamma = {brief(mdp.gamma)}", f"tau = {brief(case.tau)}"]
-        parts.append(f"start {start}")
-        if 1 < len(case.order) <= 20:
-            parts.append(f"order {', '.join(case.order)}")
-    return visible("; ".join(parts))
+    case = witness.trial.case
+    given = [("gamma", case.mdp.gamma), ("tau", case.tau)] if case else []
+    return ", ".join(f"{k} = {text(v)}" for k, v in [*given, *witness.trial.parameters.items()])
+
+
+def names(witness: Witness) -> str:
+    """The start and the order, to follow ``numbers``."""
+    if not (case := witness.trial.case):
+        return ""
+    start = " or ".join(s if p == 1 else f"{s} ({brief(p)})" for s, p in case.mdp.start.items())
+    order = f"; order {', '.join(case.order)}" if 1 < len(case.order) <= 20 else ""
+    return visible(f"; start {start}{order}")
+
+
+def setting(witness: Witness) -> str:
+    """All that a case depends on, apart from its transitions."""
+    return numbers(witness) + names(witness)
+
+
+def remark(witness: Witness) -> str:
+    return visible(f" ({witness.comparison.note})") if witness.comparison.note else ""
 
 
 def finding_of(witness: Witness) -> str:
-    comparison = witness.comparison
-    return visible(f"{comparison} ({comparison.note})" if comparison.note else comparison)
+    return visible(witness.comparison) + remark(witness)
+
+
+def model_lines(mdp: MDP) -> list[str]:
+    """A small model in a line for each state."""
+
+    def action(state: str, name: str) -> str:
+        outcomes = [
+            f"{t} paying {brief(r)}" + f" (p {brief(p)})" * (p < 1)
+            for t, p, r in mdp.outcomes(state, name)
+        ]
+        return f"{name} to {' or '.join(outcomes)}"
+
+    if len(list(mdp.transitions())) > 12:
+        return []
+    lines = (
+        f"{s}: {'; '.join(action(s, a) for a in mdp.actions(s)) or 'ends'}" for s in mdp.states
+    )
+    return list(map(visible, lines))
 
 
 def replay_command(claim: Claim) -> str:

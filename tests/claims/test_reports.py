@@ -1,0 +1,60 @@
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+import bpd_exact as bpd
+from proofs_check import Case, check_claims, replay, report_files
+
+NAMES = ["<script>alert(1)</script>", r"\input{x} 50% $_^~#&", "a|b\n[c](d) *e*", 'é中"`']
+
+
+@pytest.fixture(scope="module")
+def files():
+    rows = [(s, a, t, 1, 0) for s, t in zip(NAMES, reversed(NAMES), strict=True) for a in NAMES[:2]]
+    case = Case(bpd.MDP(rows, gamma="1/2", start=NAMES[2]), 0)
+    return report_files(check_claims(["gpd-ties", "lemma3"], on=[case]), model=NAMES[0])
+
+
+def test_names_stay_text_in_html_and_svg(files):
+    tags, text, parser = set(), [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.add(tag)
+    parser.handle_data = text.append
+    parser.feed(files["report.html"])
+    assert "svg" in tags
+    assert not tags & {"script", "link", "img"}
+    assert {NAMES[0], NAMES[1], NAMES[3]} <= set(text)
+    assert "<scr.." in ElementTree.fromstring(files["counterexamples/gpd-ties.svg"]).itertext()
+
+
+def test_names_stay_text_in_markdown(files):
+    assert "<script>" not in files["report.md"]
+    assert r"| a\|b\[U+000A\]\[c\](d) \*e\* |" in files["report.md"]
+    assert "evidence, not proof" in files["report.md"]
+
+
+def test_names_stay_text_in_latex(files, tmp_path):
+    snippet = files["counterexamples/gpd-ties.tex"]
+    assert r"{\textbackslash{}input\{x\} 50\% \$\_\textasciicircum{}" in snippet
+    if shutil.which("pdflatex"):
+        opening = r"\documentclass{article}\usepackage{longtable,tikz}\begin{document}"
+        (tmp_path / "a.tex").write_text(f"{opening}\n{snippet}\\end{{document}}", encoding="utf-8")
+        command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def test_the_model_survives_in_both_files(files, tmp_path):
+    for name in ("gpd-ties.json", "gpd-ties.model.json"):
+        (tmp_path / name).write_text(files[f"counterexamples/{name}"])
+    mdp = replay(tmp_path / "gpd-ties.json").trial.case.mdp
+    assert mdp.states == tuple(NAMES)
+    assert mdp == bpd.load(tmp_path / "gpd-ties.model.json")
+
+
+def test_numbers_of_any_length_replay(tmp_path):
+    case = Case(bpd.MDP([(0, 0, 0, 1, 7**6000)], gamma=0, start=0), 7**6000)
+    files = report_files(check_claims(["gpd-ties"], on=[case]))
+    (path := tmp_path / "saved.json").write_text(files["counterexamples/gpd-ties.json"])
+    assert replay(path).trial.case == case
