@@ -82,12 +82,13 @@ def search(claim: Claim, examples: int | None, seed: int, given: Sequence[Case] 
         verbosity=hypothesis.Verbosity.quiet,
         phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
     )
-    # A given case stays out of the strategy: Hypothesis would print it, and its numbers may be huge.
+    # A given case stays out of the strategy, where Hypothesis would print its numbers in full.
+    rounds: Sequence[Case | None] = [None] if given is None else given
     cases = st.none() if given or claim.cases is None else claim.cases
     trials = st.tuples(cases, st.fixed_dictionaries(dict(claim.parameters)))
     rng = random.Random(f"{seed} {claim.id}")
     with _without_storage(), blaming_author(claim):
-        for fixed in given or [None]:
+        for fixed in rounds:
             with contextlib.suppress(NoSuchExample, Unsatisfiable):
                 hypothesis.find(trials, partial(refutes, fixed), settings=settings, random=rng)
                 break

@@ -72,7 +72,9 @@ def _case(drawn: tuple[MDP, list[str]], twelfths: int, step: Fraction) -> Case:
     mdp, order = drawn
     probe = Case(mdp, 0)
     extremes = (complete(mdp).value for complete in (worst_completion, best_completion))
-    values = sorted(map(Fraction, set(probe.values.values() if probe.enumerable else extremes)))
+    values = sorted(
+        {Fraction(v) for v in (probe.values.values() if probe.enumerable else extremes)}
+    )
     gaps = [*pairwise(values), (values[-1], values[-1] + 1), (values[0], values[0] - 1)]
     # Ten of the twelve options fall among the values, if those differ.
     here, there = gaps[twelfths - 12 if twelfths >= 10 else twelfths * (len(values) - 1) // 10]

@@ -71,7 +71,10 @@ def sampling_plan(
     if not all(map(mdp.actions, mdp.states)):
         rewards.append(Fraction(0))
     patience = 1 / (1 - mdp.gamma)
-    with ctx.workprec(256):
+    # No size grows faster than the cube of an input, so this precision reaches past the last digit.
+    inputs = (rho, error, patience, max(rewards), min(rewards))
+    bits = sum(part.bit_length() for number in inputs for part in number.as_integer_ratio())
+    with ctx.workprec(256 + 3 * bits):
         if repaired:
             width = (max(rewards) - min(rewards)) * patience
             k = _ceiling(_log(2 / risk) / to_flint(rho))
