@@ -32,7 +32,7 @@ from bpd_exact.output.curves import (
     write_text,
 )
 from bpd_exact.output.numbers import short_text
-from bpd_exact.rationals import brief_text, exact_text
+from bpd_exact.rationals import brief_text, exact, exact_text
 from bpd_exact.results import Count
 
 LEAST_TIME = 0.01  # What a model still gets when the time limit is used up.
@@ -131,6 +131,8 @@ def command(
 
 def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
     """The library's range for what the user typed. Costs may come in either order."""
+    for end in set(ends) - {"best", "worst"}:
+        exact(end, "--range")  # So that an error names this option.
     low, high = (
         (max if end == "best" else min)(model.threshold(end) for model in models) for end in ends
     )

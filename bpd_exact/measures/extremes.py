@@ -1,10 +1,10 @@
 """The best and the worst value: exact where that is quick, otherwise enclosed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from bpd_exact.model import MDP
 from bpd_exact.output.numbers import outwards
-from bpd_exact.rationals import Value, from_flint
+from bpd_exact.rationals import Value, brief_text, from_flint
 from bpd_exact.solving.enclosures import enclose_best
 from bpd_exact.solving.numbering import named, system_of
 from bpd_exact.solving.optimise import Solution, maximise
@@ -17,17 +17,25 @@ EXACT_STATES, EXACT_RANDOM_STATES = 10_000, 500
 HINT_STATES = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Extreme:
     """Proved ``bounds`` on the best or worst value, which also hold for that of ``policy``."""
 
     bounds: tuple[Value, Value]
-    policy: dict[str, str] = field(repr=False)
+    policy: dict[str, str]
 
     @property
     def value(self) -> Value | None:
         """The exact value, or None if the bounds differ."""
         return self.bounds[0] if self.bounds[0] == self.bounds[1] else None
+
+    def __repr__(self) -> str:
+        low, high = map(brief_text, self.bounds)
+        return (
+            f"<Extreme: {low} (exact)>"
+            if self.value is not None
+            else f"<Extreme: from {low} to {high} (proved bounds)>"
+        )
 
 
 def solves_quickly(mdp: MDP) -> bool:

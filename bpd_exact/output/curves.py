@@ -81,7 +81,7 @@ def curves_latex(curves: Sequence[Curve]) -> str:
 
 
 def curve_html(curve: Curve) -> str:
-    caption = [f"{curve.label or 'BPD against tau'}: {answer(curve)}"]
+    caption = [f"{curve.label or 'BPD against tau'} ({answer(curve)})"]
     caption += (f"{name} {text}" for name, text in cumulative_rows([curve])[:1])
     return detail_table(curve).html(". ".join(caption))
 

@@ -13,10 +13,13 @@ def short_text(number: Value, digits: int = 6) -> str:
     >>> [short_text(Fraction(*parts)) for parts in [(-5, 6), (857375, 10**6), (10**9, 3**20)]]
     ['-5/6', '0.857375', '~0.286797']
     """
-    if isinstance(number, float) or max(abs(number.numerator), number.denominator) < 1000:
-        return exact_text(number)
+    if isinstance(number, float):
+        return str(number)
     rounded = decimal_text(number, digits)
-    return rounded if Fraction(rounded) == number else f"~{rounded}"
+    ends = Fraction(rounded) == number
+    if abs(number.numerator) < 1000 and number.denominator < (13 if ends else 1000):
+        return exact_text(number)
+    return rounded if ends else f"~{rounded}"
 
 
 def log10(number: Fraction) -> float:

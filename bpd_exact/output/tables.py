@@ -8,8 +8,13 @@ from typing import NamedTuple
 HTML_ROWS = 30  # A notebook shows the two ends of a longer table.
 PAGE_ROWS = 40  # A longer LaTeX table may run over several pages.
 
+# pdfLaTeX stops at these unless they are written as mathematics.
+_SYMBOLS = """αalpha βbeta γgamma δdelta εvarepsilon ηeta θtheta κkappa λlambda μmu πpi ρrho σsigma
+    τtau φphi ωomega ΔDelta ΣSigma ≤leq ≥geq ≈approx ∞infty"""  # noqa: RUF001
+
 _LATEX_TEXT = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
+    {symbol[0]: f"$\\{symbol[1:]}$" for symbol in _SYMBOLS.split()}
+    | {character: f"\\{character}" for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*'"}
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
     | {

@@ -55,7 +55,8 @@ class Breakpoint:
 
     def __str__(self) -> str:
         low, high = self.interval
-        return brief_text(low) if low == high else f"{self.decimal}..."
+        short = low == high and low.denominator < 10**20
+        return str(low) if short else f"{self.decimal}..."
 
     def __repr__(self) -> str:
         return f"<Breakpoint at gamma {self}>"

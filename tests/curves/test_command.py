@@ -97,6 +97,7 @@ def test_each_model_has_a_checkpoint_of_its_own():
         ("--csv out --latex out", "also given to --csv"),
         ("--plot out.gif", "must end in .png"),
         ("--plot nowhere/out.png", "no folder nowhere"),
+        ("--range 2 many", "--range: 'many'"),
         ("--range 2 1", "backwards"),
         ("--label a --label b", "once for each model"),
         ("--gamma 1", "--range LO HI"),

@@ -107,7 +107,7 @@ def test_html_keeps_names_as_text_and_cuts_long_tables():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_and_prints_names_as_they_are(tmp_path):
-    sampled = bpd.Curve(bpd.estimate_many(bpd.random_mdp(6), [3, 4], samples=50))
+    sampled = bpd.Curve(bpd.estimate_many(bpd.random_mdp(6), [3, 4], samples=50), label="é τ≤1")
     bpd.save_curves([steps(label=HOSTILE), sampled], tmp_path / "short.tex")
     bpd.save_curves(bpd.curve(bpd.chain(60), all_values=True), tmp_path / "long.tex")
     (tmp_path / "paper.tex").write_text(
