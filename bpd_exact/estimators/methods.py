@@ -44,6 +44,8 @@ def estimate(
     """
     if method is not None and method not in METHODS:
         raise BPDError(f"method is {method!r}; it must be one of {', '.join(METHODS)}")
+    if method is None and samples is not None:
+        raise BPDError("samples means something different to each method, so name the method")
     run = _run(epsilon, delta, samples, seed, time_limit, progress)
     tau = exact(tau, "tau")
     if method == "telescoping":
@@ -51,9 +53,12 @@ def estimate(
 
         return run.delivered((telescoping(mdp, tau, run),))[0]
     from bpd_exact.estimators.additive import additive
+    from bpd_exact.estimators.survey import by_survey
 
     system = reduce(system_of(mdp)).system
-    return run.delivered(additive(system, [tau], run, band=False))[0]
+    if method == "additive":
+        return run.delivered(additive(system, [tau], run, band=False))[0]
+    return run.delivered((by_survey(system, tau, run, insist=method == "rare"),))[0]
 
 
 def estimate_many(

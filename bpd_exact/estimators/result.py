@@ -39,8 +39,7 @@ class Estimate:
 
     @property
     def log10_gpd(self) -> float:
-        top, bottom = self.gpd.as_integer_ratio()
-        return math.log10(top) - math.log10(bottom) if top else -math.inf
+        return log10(self.gpd)
 
     @property
     def exact(self) -> bool:
@@ -55,6 +54,10 @@ class Estimate:
     def __repr__(self) -> str:
         answer = share_text(self.gpd, self.gpd_interval, self.exact)
         return f"<Estimate at tau {brief_text(self.tau)}: GPD {answer}; {standing_text(self)}>"
+
+
+def log10(share: Fraction) -> float:
+    return math.log10(share.numerator) - math.log10(share.denominator) if share else -math.inf
 
 
 def share_text(share: Fraction, interval: tuple[Fraction, Fraction], exact: bool) -> str:
@@ -98,8 +101,7 @@ def shortened(share: Fraction) -> Fraction:
 
 
 def _last_digit(share: Fraction) -> Fraction:
-    top, bottom = (min(share, 1 - share) or Fraction(1)).as_integer_ratio()
-    return Fraction(10) ** (math.floor(math.log10(top) - math.log10(bottom)) + 1 - DIGITS)
+    return Fraction(10) ** (math.floor(log10(min(share, 1 - share) or Fraction(1))) + 1 - DIGITS)
 
 
 def _density_text(share: Fraction) -> str:

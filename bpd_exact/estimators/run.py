@@ -35,6 +35,7 @@ class Run:
     time_limit: float | None
     progress: bool
     began: float = field(default_factory=time.monotonic)
+    excused: float = 0  # Seconds that do not count against the limit.
     interrupted: bool = False
 
     def __post_init__(self) -> None:
@@ -49,7 +50,7 @@ class Run:
 
     @property
     def seconds_left(self) -> float:
-        return (self.time_limit or math.inf) - (time.monotonic() - self.began)
+        return (self.time_limit or math.inf) - (time.monotonic() - self.began - self.excused)
 
     @property
     def over(self) -> bool:
@@ -65,11 +66,12 @@ class Run:
         return samples
 
     @contextlib.contextmanager
-    def working(self, method: str) -> Iterator[Callable[[float], None]]:
+    def working(self, method: str, forecast: bool = True) -> Iterator[Callable[[float], None]]:
         """A loop that Ctrl-C may end. It reports the share done to the function that it gets."""
         from tqdm import tqdm
 
-        began, forecast = time.monotonic(), self.time_limit is None
+        forecast = forecast and self.time_limit is None
+        first: tuple[float, float] | None = None
         layout = "{desc}: {percentage:3.0f}% [{elapsed}<{remaining}]"
         quiet = None if self.progress else True  # With None, tqdm draws only on a terminal.
         with tqdm(
@@ -77,10 +79,13 @@ class Run:
         ) as bar:
 
             def advance(done: float) -> None:
-                nonlocal forecast
-                if forecast and (spent := time.monotonic() - began) > FORECAST_AFTER and done:
-                    forecast = False
-                    _warn_if_long(method, spent / done)
+                nonlocal forecast, first
+                if forecast and done:  # The pace is timed from here, after any setting up.
+                    first = first or (time.monotonic(), done)
+                    spent, gained = time.monotonic() - first[0], done - first[1]
+                    if spent > FORECAST_AFTER and gained:
+                        forecast = False
+                        _warn_if_long(method, spent / gained)
                 timed = 1 - self.seconds_left / self.time_limit if self.time_limit else 0
                 bar.update(min(max(done, timed), 1) - bar.n)
 

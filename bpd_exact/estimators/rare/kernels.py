@@ -1,0 +1,320 @@
+"""The compiled loops of both methods. They share one elimination, and so one file and its cache.
+
+A row keeps its gain, its loss and its chance of stopping as three non-negative numbers, so nothing
+is subtracted until the end: tiny values keep their digits, and 0 means exactly 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpd_exact.jit import compiled
+from bpd_exact.solving.floats import TINY, Flags, Floats, Indices
+
+GAIN, LOSS, STOP = range(3)
+ENDLESS = 1e200  # Stands for infinity, so that a smaller chance of it still counts as progress.
+TOLERANCE = 1e-11  # Values within this share of their gains and losses may be equal.
+MISSED, NEAR, HIT = range(3)
+ROUNDS = 200
+
+
+class Pool(NamedTuple):
+    """A stack of sparse rows: the model's actions, then its start, then rows derived from them."""
+
+    first: Indices  # State s has the rows from first[s] up to first[s + 1].
+    ends: Indices  # Row r has the moves from ends[r] up to ends[r + 1].
+    targets: Indices
+    weights: Floats
+    pays: Floats  # pays[r] is the row's GAIN, LOSS and STOP.
+    pivots: Indices  # For each eliminated state, the row that replaces it.
+    sums: Floats  # The row being built, all 0 between uses.
+    listed: Indices  # Where ``sums`` is not 0.
+    work: Indices  # One number: the operations so far.
+
+
+@compiled
+def _eliminate(
+    pool: Pool, picks: Indices, block: int, low: int, high: int, begin: int, end: int, top: int
+) -> int:
+    """Eliminate the states from ``begin`` up to ``end``, each under the action in ``picks``.
+
+    They are one end of the states from ``low`` up to ``high``, whose rows, followed by the start's,
+    begin at ``block``. Scratch rows go on the stack at ``top``, and then the rows of the states
+    that remain and of the start. The result is where those begin.
+    """
+    first, ends, targets, weights, pays, pivots, sums, listed, work = pool
+    count = end - begin
+    kept = first[low if end == high else end]
+    kept_rows = first[high] - first[low] - (first[end] - first[begin])
+    operations = 0
+    for job in range(2 * count + kept_rows + 1):
+        # Each job copies a source row, replacing the states from ``since`` up to ``until``.
+        state, since, until = -1, begin, end
+        if job < count:  # Forwards: the row comes to depend on later states only.
+            state = until = begin + job
+            source = block + first[state] - first[low] + picks[state]
+        elif job < 2 * count:  # Backwards: on remaining states only.
+            state = end - 1 - (job - count)
+            source = pivots[state]
+            if ends[source] == ends[source + 1]:
+                ends[top + job + 1] = ends[top + job]
+                continue
+        elif job < 2 * count + kept_rows:
+            source = block + kept - first[low] + job - 2 * count
+        else:
+            source = block + first[high] - first[low]
+
+        gain = loss = stop = 0.0
+        share, size, waiting = 1.0, 0, 0
+        while True:
+            if pays[source, GAIN]:
+                gain += max(share * pays[source, GAIN], TINY)
+            if pays[source, LOSS]:
+                loss += max(share * pays[source, LOSS], TINY)
+            stop += share * pays[source, STOP]
+            for move in range(ends[source], ends[source + 1]):
+                target = targets[move]
+                if not sums[target]:
+                    if since <= target < until:  # Those to replace are listed from the back.
+                        waiting += 1
+                        listed[len(listed) - waiting] = target
+                    else:
+                        listed[size] = target
+                        size += 1
+                sums[target] += max(share * weights[move], TINY)
+            operations += 4 + ends[source + 1] - ends[source]
+            if not waiting:
+                break
+            last = least = len(listed) - waiting
+            if job < count:
+                for i in range(last + 1, len(listed)):
+                    if listed[i] < listed[least]:
+                        least = i
+            target = listed[least]
+            listed[least] = listed[last]
+            waiting -= 1
+            source, share = pivots[target], sums[target]
+            sums[target] = 0.0
+
+        row, move, scale = top + job, ends[top + job], 1.0
+        if move + size > len(targets):
+            raise MemoryError
+        if state >= 0:
+            pivots[state] = row
+            if sums[state]:
+                sums[state], leaving = 0.0, stop
+                for i in range(size):
+                    leaving += sums[listed[i]]
+                if leaving:
+                    scale = 1 / leaving
+                else:
+                    gain, loss, stop = ENDLESS * (gain > 0), ENDLESS * (loss > 0), 1.0
+        for i in range(size):
+            if listed[i] != state:
+                targets[move], weights[move] = listed[i], sums[listed[i]] * scale
+                sums[listed[i]] = 0.0
+                move += 1
+        ends[row + 1] = move
+        pays[row, GAIN], pays[row, LOSS], pays[row, STOP] = gain * scale, loss * scale, stop * scale
+    work[0] += operations + 20
+    return top + 2 * count
+
+
+@compiled
+def verdict(gain: float, loss: float, bar: float, ties: bool) -> int:
+    """Whether a value clears the bar, or is too NEAR it to say."""
+    size = gain + loss
+    if not size:
+        return HIT if bar < 0 or (ties and bar == 0) else MISSED
+    if abs(gain - loss - bar) <= TOLERANCE * size + TINY / TOLERANCE:
+        return NEAR
+    return HIT if gain - loss > bar else MISSED
+
+
+class Tilt(NamedTuple):
+    """A weight for each policy. Its logarithm is piecewise linear in the value."""
+
+    values: Floats
+    logarithms: Floats
+
+
+@compiled
+def sweep(
+    pool: Pool, copies: Floats, tilt: Tilt, policies: Indices, dice: Floats, seen: Floats
+) -> None:
+    """In each policy, redraw each state's action in turn, in proportion to the tilt.
+
+    ``seen[p, s]`` receives the gain and loss after state s. To try one state's actions, all others
+    must be eliminated. Halving the states shares that work: a whole sweep costs a few solves.
+    """
+    first, ends, _, weights, pays = pool[:5]
+    states = len(first) - 1
+    blocks, lows, highs = np.zeros(64, np.int64), np.zeros(64, np.int64), np.full(64, states)
+    for p in range(len(policies)):
+        picks, depth = policies[p], 0
+        for state in range(states):
+            while state >= highs[depth]:
+                depth -= 1
+            while highs[depth] - lows[depth] > 1:
+                block, low, high = blocks[depth], lows[depth], highs[depth]
+                middle, top = (low + high) // 2, block + first[high] - first[low] + 1
+                begin, end = (middle, high) if state < middle else (low, middle)
+                depth += 1
+                blocks[depth] = _eliminate(pool, picks, block, low, high, begin, end, top)
+                lows[depth], highs[depth] = (low, middle) if state < middle else (middle, high)
+
+            # One state is left, so a row has at most one move, and a pivot is its STOP.
+            block = blocks[depth]
+            start = block + first[state + 1] - first[state]
+            share = weights[ends[start]] if ends[start + 1] > ends[start] else 0.0
+            total, heaviest, die = 0.0, -np.inf, dice[p, state]
+            for action in range(start - block):
+                gain, loss, stop = pays[block + action]
+                if not stop:
+                    gain, loss, stop = ENDLESS * (gain > 0), ENDLESS * (loss > 0), 1.0
+                gain = pays[start, GAIN] + _part(share, gain / stop)
+                loss = pays[start, LOSS] + _part(share, loss / stop)
+                logarithm, weight = _height(tilt, gain - loss), copies[first[state] + action]
+                if logarithm > heaviest:
+                    total, heaviest = total * np.exp(heaviest - logarithm), logarithm
+                else:
+                    weight *= np.exp(logarithm - heaviest)
+                total += weight
+                taken, die = _roll(die, weight / total)
+                if taken:
+                    picks[state], seen[p, state, GAIN], seen[p, state, LOSS] = action, gain, loss
+            pool.work[0] += 20 * (start - block)
+
+
+@compiled
+def _height(tilt: Tilt, value: float) -> float:
+    values, logarithms = tilt
+    i = int(np.searchsorted(values, value, side="right"))
+    if i == 0 or i == len(values):
+        return float(logarithms[max(i - 1, 0)])
+    part = (value - values[i - 1]) / (values[i] - values[i - 1])
+    return float(logarithms[i - 1] + part * (logarithms[i] - logarithms[i - 1]))
+
+
+@compiled
+def _roll(die: float, chance: float) -> tuple[bool, float]:
+    """Whether an event of this chance happens, and what is left of the uniform die."""
+    if die < chance or chance == 1:
+        return True, die / chance
+    return False, (die - chance) / (1 - chance)
+
+
+@compiled
+def _part(share: float, amount: float) -> float:
+    return max(share * amount, TINY) if share and amount else 0.0
+
+
+@compiled
+def complete(pool: Pool, picks: Indices, free: Indices, bar: float, ties: bool) -> int:
+    """Policy iteration on the ``free`` states, until ``picks`` clears the bar or cannot."""
+    first, ends, _, _, pays, pivots = pool[:6]
+    states = len(first) - 1
+    for _ in range(ROUNDS):
+        start = _eliminate(pool, picks, 0, 0, states, 0, states, first[states] + 1)
+        found = verdict(pays[start, GAIN], pays[start, LOSS], bar, ties)
+        if found == HIT:
+            return HIT
+        switched = False
+        for step in range(2 * states):
+            state = step - states if step >= states else states - 1 - step
+            if step == states and not switched:
+                return found
+            if not free[state]:
+                continue
+            own = pivots[state]
+            for row in range(first[state], first[state + 1]):
+                gain, loss = _backed_up(pool, row)
+                better = gain - loss - (pays[own, GAIN] - pays[own, LOSS])
+                if better > TOLERANCE / 1000 * (gain + loss + pays[own, GAIN] + pays[own, LOSS]):
+                    switched |= picks[state] != row - first[state]
+                    picks[state], pays[own, GAIN], pays[own, LOSS] = row - first[state], gain, loss
+            pool.work[0] += 2 * (ends[first[state + 1]] - ends[first[state]])
+    return NEAR
+
+
+@compiled
+def greedy_rows(pool: Pool, picks: Indices) -> Flags:
+    """Make ``picks`` a best policy, and mark the rows that are as good as its own."""
+    complete(pool, picks, np.ones_like(picks), np.inf, False)
+    greedy = np.zeros(pool.first[-1], np.bool_)
+    for state in range(len(picks)):
+        best = pool.pays[pool.pivots[state], GAIN] - pool.pays[pool.pivots[state], LOSS]
+        for row in range(pool.first[state], pool.first[state + 1]):
+            gain, loss = _backed_up(pool, row)
+            greedy[row] = verdict(gain, loss, best, True) != MISSED
+    return greedy
+
+
+@compiled
+def _backed_up(pool: Pool, row: int) -> tuple[float, float]:
+    """The gain and loss of a row, once every state has been eliminated."""
+    _, ends, targets, weights, pays, pivots = pool[:6]
+    gain, loss = pays[row, GAIN], pays[row, LOSS]
+    for move in range(ends[row], ends[row + 1]):
+        gain += _part(weights[move], pays[pivots[targets[move]], GAIN])
+        loss += _part(weights[move], pays[pivots[targets[move]], LOSS])
+    return gain, loss
+
+
+class Walk(NamedTuple):
+    """A policy being drawn. The states are fixed in the order in which it reaches them."""
+
+    picks: Indices  # The fixed actions, completed so as to clear the bar.
+    free: Indices  # 1 for a state not yet fixed.
+    queue: Indices  # The states reached.
+    queued: Indices  # 1 for those states.
+    status: Indices  # How many are fixed, how many are reached, and the verdict on ``picks``.
+    chances: Floats  # For each row of a fixed state, the chance that it had of being drawn.
+
+
+@compiled
+def walk_on(
+    pool: Pool, walk: Walk, leanings: Floats, dice: Floats, bar: float, ties: bool, until: int
+) -> bool:
+    """Fix more states, until ``pool.work`` passes ``until``. Say whether the walk is over.
+
+    An action is drawn in proportion to its leaning, among those that still have a completion over
+    the bar. A row with no leaning is not an action of the model.
+    """
+    picks, free, queue, queued, status, chances = walk
+    first, ends, targets = pool[:3]
+    while status[0] < status[1] and status[2] != MISSED:
+        if pool.work[0] > until:
+            return False
+        state = queue[status[0]]
+        free[state] = 0
+        witness, known = picks.copy(), status[2]
+        status[2] = MISSED
+        total, die = 0.0, dice[state]
+        for row in range(first[state], first[state + 1]):
+            if not leanings[row]:
+                continue
+            trial, found = witness.copy(), known
+            if row - first[state] != witness[state]:
+                trial[state] = row - first[state]
+                found = complete(pool, trial, free, bar, ties)
+            if found != MISSED:
+                total += leanings[row]
+                chances[row] = leanings[row]
+                taken, die = _roll(die, leanings[row] / total)
+                if taken:
+                    picks[:], status[2] = trial, found
+        if total:
+            chances[first[state] : first[state + 1]] /= total
+        status[0] += 1
+        row = first[state] + picks[state]
+        for target in targets[ends[row] : ends[row + 1]]:
+            if not queued[target]:
+                queued[target], queue[status[1]] = 1, target
+                status[1] += 1
+    return True
+
+
+@compiled
+def verdicts(gains: Floats, losses: Floats, bar: float, ties: bool) -> Indices:
+    return np.array([verdict(gains[i], losses[i], bar, ties) for i in range(len(gains))])

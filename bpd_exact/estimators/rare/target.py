@@ -1,0 +1,106 @@
+"""The policies that are sought, as floats for the kernels and exactly for near ties."""
+
+from collections import Counter
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+from flint import fmpq
+
+from bpd_exact.estimators.judge import Judge
+from bpd_exact.estimators.rare.kernels import ENDLESS, HIT, NEAR, Pool
+from bpd_exact.rationals import to_flint
+from bpd_exact.solving.floats import TINY, Floats, Indices, Table, rounded
+from bpd_exact.solving.system import ONE, System
+
+MAX_MOVES = 2 * 10**7  # In all the rows of a Pool together.
+SLICE = 10**7  # The operations between two looks at the clock.
+SETTLED = 16  # The most near ties that one repeat solves exactly.
+
+
+class Target:
+    """The good policies of a reduced system, or else its bad ones.
+
+    Either way the kernels seek values over ``bar``: for bad policies the rewards are negated, and
+    ``ties`` count. ``spend`` is told of all work, and may end it by raising.
+    """
+
+    def __init__(
+        self, system: System, tau: Fraction, good: bool, spend: Callable[[int], None]
+    ) -> None:
+        self.ties, self.spend = not good, spend
+        self._judge = Judge(system, [tau])
+        self._solve_cost = 1000 * sum(1 + len(rows[0].moves) for rows in system.rows)
+        sign = 1 if good else -1
+        self.system, bar = _centred(system if good else system.negated(), sign * to_flint(tau))
+        size = min(max(abs(bar), fmpq(*TINY.as_integer_ratio())), fmpq(int(ENDLESS**0.5)))
+        self.bar = 0.0 if not bar else float(size if bar > 0 else -size)
+
+    def weight_sought(
+        self,
+        weights: Floats,
+        verdicts: Indices,
+        policies: Callable[[Indices], Indices],
+        rng: np.random.Generator,
+    ) -> float:
+        """The weight of the sought policies. Near ties count, without bias, by an exact sample."""
+        sure, near = float(weights[verdicts == HIT].sum()), weights * (verdicts == NEAR)
+        if not near.any():
+            return sure
+        drawn = rng.choice(len(near), SETTLED, p=near / near.sum())
+        sought = 0
+        for rank in self._judge.ranks(policies(drawn)):
+            sought += bool(rank) != self.ties
+            self.spend(self._solve_cost)
+        return sure + float(near.sum()) * sought / SETTLED
+
+    def charge(self, pool: Pool, overhead: int) -> int:
+        """Spend the work that the kernels have done, plus that of calling them, and return it."""
+        work, pool.work[0] = int(pool.work[0]) + overhead, 0
+        self.spend(work)
+        return work
+
+
+def pool_of(system: System) -> Pool:
+    table, states = Table.of(system), len(system.rows)
+    reward, moves = table.rows.reward, table.rows.moves
+    stop = rounded(row.stop for rows in [*system.rows, [system.start]] for row in rows)
+    # Every halving of the states stacks up at most all the rows, and two more for each state.
+    rows = (len(reward) + 2 * states) * (states.bit_length() + 2)
+    room = max(min(rows * states, MAX_MOVES), moves.nnz)
+    pool = Pool(
+        first=table.first[:-1],
+        ends=np.empty(rows + 1, np.int64),
+        targets=np.empty(room, np.int64),
+        weights=np.empty(room),
+        pays=np.empty((rows, 3)),
+        pivots=np.empty(states, np.int64),
+        sums=np.zeros(states),
+        listed=np.empty(states, np.int64),
+        work=np.zeros(1, np.int64),
+    )
+    pool.ends[: len(reward) + 1] = moves.indptr
+    pool.targets[: moves.nnz], pool.weights[: moves.nnz] = moves.indices, moves.data
+    pool.pays[: len(reward)] = np.column_stack([reward.clip(0), (-reward).clip(0), stop])
+    return pool
+
+
+def _centred(system: System, bar: fmpq) -> tuple[System, fmpq]:
+    """Shift and scale the values, and the bar with them, to where floats see most.
+
+    Floats see tiny differences only near 0. A policy that wanders among rows that all pay c for
+    each unit of stopping is worth nearly c, so the commonest c, or the bar if it is one, goes to 0.
+    """
+    rows = [row for some in system.rows for row in some]
+    shift = fmpq(0)
+    if system.discounted:
+        rates = Counter(row.reward / row.stop for row in rows)
+        shift = bar if bar in rates else max(rates, key=rates.__getitem__)
+    scale = max(abs(row.reward - shift * row.stop) for row in rows) or ONE
+    moved = [
+        [row._replace(reward=(row.reward - shift * row.stop) / scale) for row in some]
+        for some in system.rows
+    ]
+    # What the start row pays is the same for every policy, so it comes off the bar.
+    bar -= system.start.reward + shift * (ONE - system.start.stop)
+    return System(system.start._replace(reward=fmpq(0)), moved, system.endless), bar / scale

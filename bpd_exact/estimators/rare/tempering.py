@@ -1,0 +1,147 @@
+"""Tempering: a population of policies is drawn, step by step, towards high values.
+
+A trial run splits over rising levels, and so learns roughly what share of policies lies above each
+value. Let z(V) be the point of the normal distribution with that share above it. A repeat is then
+sequential Monte Carlo through the weights exp(beta z(V)), with beta rising from 0 until sought
+policies are common. It is unbiased whatever z is. A good z makes every step equally easy.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from bpd_exact.estimators.additive import Uniform
+from bpd_exact.estimators.rare.kernels import GAIN, LOSS, MISSED, TOLERANCE, Tilt, sweep, verdicts
+from bpd_exact.estimators.rare.target import SLICE, Target, pool_of
+from bpd_exact.solving.floats import TINY, Flags, Floats, Indices
+
+TRIAL_POLICIES = 32
+SURVIVING = 0.4  # The share that each level of the trial run aims to pass.
+PATIENCE = 20  # Sweeps without a way up, after which the trial run gives up.
+STEP = 0.3  # Of beta.
+MAX_DRAWS = 200
+FLAT = Tilt(np.zeros(1), np.zeros(1))
+
+
+class Visits(NamedTuple):
+    """The policies that one sweep passes through, numbered by policy and then by state."""
+
+    before: Indices
+    after: Indices
+    values: Floats
+    noise: Floats  # How far rounding might have moved each value.
+    verdicts: Indices
+
+    @property
+    def final_values(self) -> Floats:
+        return self.values.reshape(self.after.shape)[:, -1]
+
+    def tails(self, among: Flags) -> Iterator[tuple[float, float]]:
+        """A low, a middle and the top value ``among`` these, each with the share of visits above.
+
+        Visits that tie with the value count half.
+        """
+        rising = np.flatnonzero(among)[np.argsort(self.values[among])]
+        for i in rising[[len(rising) // 10, len(rising) // 2, -1]] if len(rising) else ():
+            gaps = self.values - self.values[i]
+            yield (
+                self.values[i],
+                ((gaps > self.noise[i]).mean() + (gaps >= -self.noise[i]).mean()) / 2,
+            )
+
+    def policies(self, numbers: Indices) -> Indices:
+        states = self.before.shape[1]
+        policy, state = np.divmod(numbers, states)
+        redrawn = np.arange(states) <= state[:, None]
+        return np.where(redrawn, self.after[policy], self.before[policy])
+
+
+class Tempering:
+    name = "tempering"
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self._target, self._rng = target, rng
+        self._pool, self._uniform = pool_of(target.system), Uniform(target.system)
+        self._copies = np.array([row.copies for rows in target.system.rows for row in rows], float)
+        self._sweep_work = SLICE
+        self._scores, self._betas, self.draws = FLAT, np.zeros(1), 0
+
+    def prepare(self, work: int) -> bool:
+        """Learn z, and size a repeat to about ``work``. Fail on a plateau of values."""
+        tails = self._split()
+        if not tails:
+            return False
+        values = np.array(sorted(tails))
+        scores = np.maximum.accumulate([-ndtri_exp(tails[value]) for value in values])
+        self._scores = Tilt(values, scores - scores[-1])
+        last = max(scores[-1] + 0.5, 0)
+        self._betas = np.linspace(0, last, 1 + math.ceil(last / STEP))
+        self.draws = max(min(work // (len(self._betas) * self._sweep_work), MAX_DRAWS), 2)
+        return True
+
+    def repeat(self) -> float:
+        """The logarithm of one unbiased estimate."""
+        knots, scores = self._scores
+        visits = self._sweep(self._uniform(self.draws, self._rng), FLAT)
+        logarithm = 0.0
+        for step, beta in zip(np.diff(self._betas), self._betas[1:], strict=True):
+            weights = np.exp(step * np.interp(visits.final_values, knots, scores))
+            logarithm += math.log(weights.mean())
+            policies = visits.after[self._resample(weights, self.draws)]
+            visits = self._sweep(policies, Tilt(knots, beta * scores))
+        weights = np.exp(-self._betas[-1] * np.interp(visits.values, knots, scores))
+        total = self._target.weight_sought(weights, visits.verdicts, visits.policies, self._rng)
+        return logarithm + math.log(total / len(weights)) if total else -math.inf
+
+    def _split(self) -> dict[float, float] | None:
+        """For some values up to the bar, the logarithm of the share of policies above them."""
+        tails: dict[float, float] = {}
+        policies, tilt = self._uniform(TRIAL_POLICIES, self._rng), FLAT
+        logarithm, waited = 0.0, 0
+        while waited < PATIENCE:
+            visits = self._sweep(policies, tilt)
+            values, sought = visits.values, visits.verdicts != MISSED
+            # A level lies clear above some value, so that rounding cannot split a tie.
+            ceilings = (values + visits.noise)[~sought]
+            ceilings = np.sort(ceilings[ceilings < values.max()])
+            failing = int((1 - SURVIVING) * len(values))
+            if done := sought.any() and len(ceilings) <= failing:
+                level, passing = self._target.bar + (0 if self._target.ties else TINY / 2), sought
+            elif len(ceilings):
+                level = ceilings[min(failing, len(ceilings) - 1)]
+                passing = values >= level
+            else:
+                policies, waited = visits.after, waited + 1
+                continue
+            tails |= {value: logarithm + math.log(share) for value, share in visits.tails(~passing)}
+            tails[level] = logarithm = logarithm + math.log(passing.sum() / (len(values) + 1))
+            if done:
+                return tails
+            policies, waited = visits.policies(self._resample(1.0 * passing, TRIAL_POLICIES)), 0
+            tilt = Tilt(np.array([np.nextafter(level, -np.inf), level]), np.array([-1000.0, 0.0]))
+        return None
+
+    def _resample(self, weights: Floats, count: int) -> Indices:
+        """Evenly spaced draws from a random offset, each index in proportion to its weight."""
+        totals = np.cumsum(weights)
+        spaced = (np.arange(1, count + 1) - self._rng.random()) / count
+        return np.asarray(np.searchsorted(totals, spaced * totals[-1]))
+
+    def _sweep(self, before: Indices, tilt: Tilt) -> Visits:
+        after, dice = before.copy(), self._rng.random(before.shape)
+        seen = np.empty((*before.shape, 2))
+        done = 0
+        while done < len(after):
+            part = slice(done, min(done + 1 + SLICE // self._sweep_work, len(after)))
+            sweep(self._pool, self._copies, tilt, after[part], dice[part], seen[part])
+            self._sweep_work = 1 + int(self._pool.work[0]) // (part.stop - done)
+            self._target.charge(self._pool, 30_000)
+            done = part.stop
+        gains, losses = seen[..., GAIN].ravel(), seen[..., LOSS].ravel()
+        found = verdicts(gains, losses, self._target.bar, self._target.ties)
+        noise = TOLERANCE * (gains + losses) + sys.float_info.min
+        return Visits(before, after, gains - losses, noise, found)

@@ -1,0 +1,76 @@
+"""A first small sample, which shows which side is rare and so which method suits."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from bpd_exact.errors import LimitExceeded
+from bpd_exact.estimators.additive import additive, binomial_interval, sampled_ranks
+from bpd_exact.estimators.result import Estimate
+from bpd_exact.estimators.run import Run
+from bpd_exact.solving.enclosures import enclose_best, enclose_worst
+from bpd_exact.solving.optimise import maximise, minimise
+from bpd_exact.solving.system import System
+
+SURVEYED = 200
+COMMON = Fraction(1, 50)  # The additive method suits if both sides have more of the survey.
+SURVEY_TIME = 0.25  # The most that it takes of a time limit.
+EXACT_STATES = 40  # Up to here, an exact solve is quicker than loading the compiled code.
+
+
+def by_survey(system: System, tau: Fraction, run: Run, *, insist: bool) -> Estimate:
+    """The rare method's estimate if the caller ``insist``s, and otherwise the one that suits."""
+    ranks = _survey(system, tau, run)
+    good, bad = sum(ranks), len(ranks) - sum(ranks)
+    if not run.interrupted:
+        if not good and not _exceeds(system, tau, best=True):
+            return run.certain("rare", tau, Fraction(0), "even the best policy is not good")
+        if not bad and _exceeds(system, tau, best=False):
+            return run.certain("rare", tau, Fraction(1), "even the worst policy is good")
+
+    def plain(reason: str) -> Estimate:
+        (estimate,) = additive(system, [tau], run, band=False)
+        return replace(estimate, notes=(reason, *estimate.notes))
+
+    seen = f"{good} of {len(ranks)} trial policies were good"
+    if not insist and min(good, bad) > COMMON * len(ranks):
+        return plain(f"chose the additive method: {seen}")
+    surveyed = run.answer(
+        "rare",
+        tau,
+        gpd=Fraction(good, len(ranks) or 1),
+        gpd_interval=binomial_interval(good, len(ranks), float(run.delta)),
+        guaranteed=False,
+        samples=0,
+        notes=() if insist else (f"chose the rare method: {seen}",),
+    )
+    from bpd_exact.estimators.rare.repeats import rare
+
+    try:
+        return rare(system, surveyed, run)
+    except LimitExceeded as error:
+        if insist:
+            raise
+        return plain(f"chose the additive method, since {error}")
+
+
+def _survey(system: System, tau: Fraction, run: Run) -> list[int]:
+    """1 for each good policy and 0 for each bad one, from a stream that no estimate uses."""
+    ranks = []
+    with run.working("survey"):
+        for rank in sampled_ranks(system, [tau], SURVEYED, np.random.default_rng([run.seed, 1])):
+            ranks.append(rank)
+            if run.seconds_left < (1 - SURVEY_TIME) * (run.time_limit or 0):
+                break
+    return ranks
+
+
+def _exceeds(system: System, tau: Fraction, *, best: bool) -> bool:
+    """Whether the best value, or else the worst, exceeds tau. The answer is proved."""
+    picks = None
+    if len(system.rows) > EXACT_STATES:
+        low, high, picks = (enclose_best if best else enclose_worst)(system)
+        if (system.public(low) > tau) == (system.public(high) > tau):
+            return system.public(low) > tau
+    return system.public((maximise if best else minimise)(system, picks).start) > tau
