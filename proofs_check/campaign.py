@@ -5,7 +5,7 @@ import multiprocessing
 import signal
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -98,7 +98,10 @@ def check_claims(
         bar = tqdm(
             results, total=len(chosen), unit="claim", leave=False, disable=not progress or None
         )
-        findings = tuple(bar)
+        try:
+            findings = tuple(bar)
+        except BrokenExecutor as error:
+            raise BPDError("a worker died, or could not import a claim; try one job") from error
     for finding, claim in zip(findings, chosen, strict=True):
         finding.claim = claim  # A worker returns a copy.
     return Campaign(seed, findings, proved, ladders)

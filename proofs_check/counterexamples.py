@@ -48,6 +48,8 @@ def replay(path: str | os.PathLike[str], *, claims: Iterable[Claim] = ()) -> Rep
             asserted = claim.comparisons(trial)
             first = list(islice(asserted, 1))
             failure = next((each for each in chain(first, asserted) if each.holds is False), None)
+    except json.JSONDecodeError as error:
+        raise BPDError(f"{path}: cannot replay this file, which is not JSON: {error}") from None
     except KeyError as error:
         raise BPDError(f"{path}: the key {error} is missing") from None
     except (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:

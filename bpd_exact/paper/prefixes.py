@@ -15,6 +15,8 @@ from bpd_exact.solving.linear import substituted, without_self_loop
 from bpd_exact.solving.optimise import maximise, minimise
 from bpd_exact.solving.system import END, System
 
+NODE_BYTES = 100  # What a node costs when it shares its parent's system.
+
 
 @dataclass(eq=False, slots=True)
 class Node:
@@ -49,6 +51,9 @@ class Residual:
     states: Sequence[int]  # The original number of each state of the system.
     best: dict[int, int]
     worst: dict[int, int]
+
+    def depends_on(self, state: int) -> bool:
+        return state in self.states and len(self.system.rows[self.states.index(state)]) > 1
 
     def fixing(self, state: int, action: int) -> "Residual":
         """Eliminate the state under this action, and drop those that become unreachable."""
@@ -126,11 +131,11 @@ class Prefixes:
         frontier: dict[Node, Residual] = {}
         known: dict[str, Node] = {}
         for node, residual in self._frontier.items():
-            if state not in residual.states or len(self._rows(residual, state)) == 1:
+            if not residual.depends_on(state):
                 level.open.append(child := Node())
                 frontier[child] = residual
                 children[node] = [child] * actions
-                self._spend(100)
+                self._spend(NODE_BYTES)
                 continue
             children[node] = []
             for action in range(actions):
@@ -147,10 +152,6 @@ class Prefixes:
                 child.adopt(node, action)
         self.levels.append(level)
         self._frontier = frontier
-
-    @staticmethod
-    def _rows(residual: Residual, state: int) -> Sequence[object]:
-        return residual.system.rows[residual.states.index(state)]
 
     def _place(
         self,
