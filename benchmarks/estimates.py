@@ -1,0 +1,102 @@
+"""Accuracy, coverage and cost of the estimators.
+
+Run ``python benchmarks/estimates.py [rare] [coverage] [large]``; with no argument, all three.
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import bpd_exact as bpd
+from bpd_exact.solving.enclosures import enclose_best, enclose_worst
+from bpd_exact.solving.numbering import system_of
+
+WORKLOADS = Path(__file__).parent / "workloads"
+SUBSETS = Fraction(15602727440508579615602706983021002361836854104, 2**202)
+CASES = [  # The model, its gamma, tau and the true GPD.
+    ("lake5.json", None, "0.06", Fraction(2691, 4**20)),
+    ("gym:FrozenLake8x8-v1,is_slippery=false", "0.95", "0", Fraction("5.64e-7")),
+    ("subset200.json", None, "10981/25", SUBSETS),
+    ("chain:n=60,right=0,left=0", None, "0", Fraction(1, 2**60)),
+    ("gym:FrozenLake8x8-v1", "0.95", "0.04", None),
+    ("gym:Taxi-v4", "0.9", "-35", None),
+    ("gym:CliffWalking-v1", "0.9", "-9", None),
+]
+LARGE = ["chain:n=500", "chain:n=5000", "grid:width=25,height=20", "grid:width=100,height=50"]
+SEEDS, SHORT_REPEATS, LARGE_SAMPLES = 20, 12, 1000
+
+
+def model(name: str, gamma: str | None) -> bpd.MDP:
+    return bpd.load(str(WORKLOADS / name) if name.endswith(".json") else name, gamma=gamma)
+
+
+def line(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    line(*cells)
+    line(*["---"] * len(cells))
+
+
+def rare() -> None:
+    """Default settings, for three seeds."""
+    heading("Model", "tau", "True GPD", "Seeds 0 to 2", "Widest interval", "Most CPU s")
+    for name, gamma, tau, truth in CASES:
+        mdp, results, seconds = model(name, gamma), [], []
+        for seed in range(3):
+            began = time.process_time()
+            results.append(bpd.estimate(mdp, tau, method="rare", seed=seed))
+            seconds.append(time.process_time() - began)
+        known = f"{float(truth):.4g}" if truth else "unknown"
+        found = ", ".join(f"{float(r.gpd):.4g}" + "?" * (not r.trusted) for r in results)
+        widest = max(r.gpd_interval[1] / r.gpd - 1 for r in results)
+        line(name, tau, known, found, f"±{float(widest):.1%}", f"{max(seconds):.1f}")
+
+
+def coverage() -> None:
+    """Short runs. Where GPD is unknown, the mean of all seeds stands for it."""
+    heading("Model", f"95% intervals that cover, of {SEEDS}", "Mean / truth", "CPU s a run")
+    for name, gamma, tau, truth in CASES[:5]:
+        mdp, began = model(name, gamma), time.process_time()
+        results = [
+            bpd.estimate(mdp, tau, method="rare", samples=SHORT_REPEATS, seed=seed)
+            for seed in range(SEEDS)
+        ]
+        mean = sum(r.gpd for r in results) / SEEDS
+        covered = sum(r.gpd_interval[0] <= (truth or mean) <= r.gpd_interval[1] for r in results)
+        ratio = f"{float(mean / truth):.3f}" if truth else f"mean {float(mean):.4g}"
+        line(name, covered, ratio, f"{(time.process_time() - began) / SEEDS:.1f}")
+
+
+def large() -> None:
+    """Each model in a process of its own, so that the peak memory is that model's."""
+    heading("Model", "Best, s", "Worst, s", f"{LARGE_SAMPLES:,} additive samples, s", "Peak MB")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name in LARGE:
+            line(name, *pool.apply(measure, [name]))
+
+
+def measure(name: str) -> list[str]:
+    enclose_best(system_of(bpd.load("chain")))  # Loads the compiled code.
+    mdp, seconds = bpd.load(name), []
+    system = system_of(mdp)
+    for job in (
+        lambda: enclose_best(system),
+        lambda: enclose_worst(system),
+        lambda: bpd.estimate(mdp, 0, method="additive", samples=LARGE_SAMPLES),
+    ):
+        began = time.process_time()
+        job()
+        seconds.append(f"{time.process_time() - began:.2f}")
+    return [*seconds, str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)]
+
+
+if __name__ == "__main__":
+    parts = {"large": large, "rare": rare, "coverage": coverage}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,0 +1,173 @@
+import itertools
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import bpd_exact as bpd
+from bpd_exact.engine.reduction import reduce
+from bpd_exact.estimators.rare import repeats, target
+from bpd_exact.estimators.rare.kernels import HIT, NEAR, Tilt, sweep, verdicts
+from bpd_exact.estimators.rare.target import Target, pool_of
+from bpd_exact.estimators.rare.tempering import Tempering
+from bpd_exact.estimators.rare.walking import Walking
+from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.numbering import system_of
+from tests.models import PALETTES, mdps, thresholds
+
+WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
+MODELS = mdps(gammas=[Fraction(9, 10), 1, 1], max_states=6, palettes=PALETTES[:4])
+
+
+@pytest.fixture(autouse=True)
+def small_repeats(monkeypatch):
+    monkeypatch.setattr(repeats, "WORK", 3 * 10**8)
+
+
+def reduced(mdp):
+    system = reduce(system_of(mdp)).system
+    assume(system.rows)
+    return system
+
+
+def close(result, gpd, factor=1.25):
+    rarer = result.gpd / gpd if gpd < 0.5 else result.bpd / (1 - gpd)
+    return result.trusted and not result.guaranteed and 1 / factor < rarer < factor
+
+
+@settings(max_examples=200)
+@given(MODELS, st.data())
+def test_a_sweep_judges_each_policy_that_it_passes_as_exact_arithmetic_does(mdp, data):
+    system, tau, good = reduced(mdp), data.draw(thresholds(mdp)), data.draw(st.booleans())
+    goal, states = Target(system, tau, good, lambda _: None), len(system.rows)
+    before = [data.draw(st.integers(0, len(rows) - 1)) for rows in system.rows]
+    after, seen = np.array([before]), np.empty((1, states, 2))
+    copies, flat = np.ones(sum(map(len, system.rows))), Tilt(np.zeros(1), np.zeros(1))
+    sweep(
+        pool_of(goal.system),
+        copies,
+        flat,
+        after,
+        np.random.default_rng(0).random((1, states)),
+        seen,
+    )
+    found = verdicts(*seen[0].T.copy(), goal.bar, goal.ties)
+    for state in range(states):
+        value = system.public(policy_worth(system, [*after[0, : state + 1], *before[state + 1 :]]))
+        if found[state] == NEAR:
+            assert abs(value - tau) < 1e-8
+        else:
+            assert (found[state] == HIT) == ((value > tau) == good)
+
+
+@pytest.mark.parametrize("kind", [Tempering, Walking])
+@settings(max_examples=60)
+@given(MODELS, st.data())
+def test_both_samplers_agree_with_enumeration(kind, mdp, data):
+    tau, good = data.draw(thresholds(mdp)), data.draw(st.booleans())
+    gpd = bpd.reference_count(mdp, tau).gpd
+    assume(0 < gpd < 1)
+    sampler = kind(Target(reduced(mdp), tau, good, lambda _: None), np.random.default_rng(0))
+    assert sampler.prepare(200_000)
+    shares = np.exp([sampler.repeat() for _ in range(25)])
+    assert abs(shares.mean() - (gpd if good else 1 - gpd)) <= shares.std() + 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "tau", "gpd", "sampler"),
+    [
+        (str(WORKLOADS / "lake5.json"), "0.06", 2691 / 4**20, "tempering"),
+        ("chain:n=60,right=0,left=0", 0, 2**-60, "walking"),
+        ("grid:slip=0", 0, 8192 / 4**11, "walking"),
+    ],
+)
+def test_known_densities_are_found_on_either_side(name, tau, gpd, sampler):
+    mdp = bpd.load(name)
+    result = bpd.estimate(mdp, tau)
+    assert close(result, gpd)
+    assert sampler in result.notes[1]
+    mirrored = bpd.estimate(mdp.negated(), -Fraction(tau) - Fraction(1, 10**9))
+    assert close(mirrored, 1 - Fraction(gpd))
+
+
+def test_a_seed_fixes_the_result():
+    first, again, other = (
+        bpd.estimate(bpd.load("grid"), 0.6, method="rare", samples=8, seed=seed)
+        for seed in (1, 1, 2)
+    )
+    assert first == again
+    assert first.gpd != other.gpd
+
+
+def test_a_plateau_hands_over_to_the_walk():
+    rows = [(s, "on", t, "1/2", int(s == 39)) for s in range(40) for t in (s + 1, 0)]
+    mdp = bpd.MDP(rows + [(s, "off", "end", 1) for s in range(40)], gamma=0.9, start=0)
+    result = bpd.estimate(mdp, 0)
+    assert close(result, 2**-40, factor=1.001)
+    assert "walking" in result.notes[1]
+
+
+def test_values_and_densities_below_the_range_of_floats(monkeypatch):
+    monkeypatch.setattr(repeats, "WORK", 10**7)
+    rows = [
+        (s, a, "end" if a else s + 1, 1, int(s == 149 and not a))
+        for s in range(150)
+        for a in range(500)
+    ]
+    result = bpd.estimate(bpd.MDP(rows, gamma="1/1000", start=0), 0, method="rare", samples=8)
+    assert result.log10_gpd == pytest.approx(-150 * math.log10(500))
+    assert "e-405" in repr(result)
+
+
+def test_ties_are_bad_and_near_ties_are_told_apart():
+    items = range(1, 21)
+    mdp = bpd.load("subset-sum:items=" + "+".join(map(str, items)))
+    tau = Fraction(sum(items) - 3, 20)  # Leaving out 3, or 1 and 2, ties.
+    assert close(bpd.estimate(mdp, tau), 3 / 2**20)
+    assert close(bpd.estimate(mdp, tau - Fraction(1, 10**30)), 5 / 2**20)
+
+
+def test_most_policies_are_worth_minus_infinity():
+    rows = [(s, a, t, "1/2", -1) for s in range(25) for a in (0, 1) for t in (s + a, s * a)]
+    mdp = bpd.MDP(rows, gamma=1, start=0)
+    assert close(bpd.estimate(mdp, -(10**6)), bpd.count(mdp, -(10**6)).gpd)
+
+
+@pytest.mark.parametrize("size", [5, 60])
+def test_an_empty_side_is_decided_exactly(size):
+    mdp = bpd.load(f"chain:n={size},right=0,left=0")
+    for tau, gpd in [(bpd.best_completion(mdp).value, 0), (21, 0), (Fraction(-1, 10**400), 1)]:
+        result = bpd.estimate(mdp, tau, method="rare")
+        assert (result.gpd, result.exact, result.bound_only) == (gpd, True, False)
+
+
+def test_repeats_that_disagree_are_not_trusted(monkeypatch):
+    logarithms = itertools.cycle([-30.0] * 9 + [-20.0])
+    for kind in (Tempering, Walking):
+        monkeypatch.setattr(kind, "repeat", lambda _: next(logarithms))
+    result = bpd.estimate(bpd.load("grid"), 0.6, method="rare", samples=20)
+    assert not result.trusted
+    assert "disagree too much" in result.notes[1]
+    assert "not to be trusted" in repr(result)
+
+
+def test_running_out_of_work_leaves_a_bound(monkeypatch):
+    monkeypatch.setattr(repeats, "WORK", 100)
+    result = bpd.estimate(bpd.load("chain:n=60,right=0,left=0"), 0)
+    assert (result.bound_only, result.trusted) == (True, False)
+    assert 0 < result.gpd_interval[1] < 0.02
+
+
+def test_what_the_rare_method_cannot_hold_goes_to_the_additive_one(monkeypatch):
+    monkeypatch.setattr(target, "MAX_MOVES", 10)
+    tiny = bpd.MDP(
+        [(0, a, 0, 1, f"1e-{400 * (a < 199)}" if a else 0) for a in range(200)], gamma=0, start=0
+    )
+    for mdp, message in [(bpd.load("grid"), "too large"), (tiny, "fit in floats")]:
+        with pytest.raises(bpd.LimitExceeded, match=message):
+            bpd.estimate(mdp, 0.6, method="rare")
+        assert bpd.estimate(mdp, 0.6, epsilon=0.1).method == "additive"
