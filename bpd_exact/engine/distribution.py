@@ -79,8 +79,12 @@ def enumerate_values(system: System, limit: int) -> Spread | None:
     def visit(rows: dict[int, Sequence[Row]], start: Row, policies: int) -> int:
         state = min(start.moves)
         share = policies // options[state]
-        stack.extend((rows, state, row, start, share * row.copies) for row in rows[state])
+        stack.extend((rows, state, row, start, share * row.copies) for row in rows[state][::-1])
         return len(rows[state]) - 1
+
+    def continued(rows: Sequence[Row], state: int, pivot: Row) -> Sequence[Row]:
+        touched = any(state in row.moves for row in rows)
+        return [substituted(row, state, pivot) for row in rows] if touched else rows
 
     if not system.start.moves:
         return Spread([(system.start.reward, system.policies)], 0)
@@ -93,8 +97,8 @@ def enumerate_values(system: System, limit: int) -> Spread | None:
             continue
         start = substituted(start, state, pivot)
         if start.moves:
-            rest = {s: [substituted(r, state, pivot) for r in rows[s]] for s in rows if s != state}
-            steps += visit({**rest}, start, policies) + len(rest) * len(pivot.moves) // 64
+            rest = {s: continued(some, state, pivot) for s, some in rows.items() if s != state}
+            steps += visit(rest, start, policies) + len(rest) * len(pivot.moves) // 64
         else:
             finite.append((start.reward, policies))
     return Spread(finite, infinite) if steps <= limit else None

@@ -12,7 +12,8 @@ ABREAST = 12
 def splits_left(method: Method, boxes: list[Box], seconds: float) -> float | None:
     """Estimate the splits that the boxes need, or None if no descent ends in time."""
     deadline = time.monotonic() + seconds
-    chance, estimates = random.Random(0), []
+    chance = random.Random(0)
+    estimates: list[float] = []
     while len(estimates) < 8:
         level, standing_for, splits = boxes, 1.0, 0.0
         while level:

@@ -91,15 +91,15 @@ def _choose(system: System, thresholds: list[fmpq]) -> list[tuple[Method, list[f
     chosen: list[tuple[Method, list[fmpq]]] = []
     rest = list(thresholds)
     potentials: list[Sequence[fmpq | None]] = [[ZERO] * states]
-    if small:
-        potentials += [solution.values for solution in extremes()]
-    elif deterministic and states > SOLVED_STATES:
+    if deterministic and states > SOLVED_STATES:
         potentials = []  # Long corridors suit the paths better.
+    elif small or _near_an_extreme(system, [tau for tau in thresholds if tau]):
+        potentials += [solution.values for solution in extremes()]
     for values in potentials:
         finite, tau = [value for value in values if value is not None], system.start.worth(values)
         usable = tau is not None and tau in rest and len(finite) == states
         if usable and (method := Reachability.at(system, finite)):
-            chosen.append((method, [rest.pop(rest.index(*method.bins.thresholds))]))
+            chosen.append((method, [rest.pop(rest.index(method.bins.thresholds[0]))]))
     if not rest:
         return chosen
 
@@ -112,3 +112,13 @@ def _choose(system: System, thresholds: list[fmpq]) -> list[tuple[Method, list[f
         if kernel := Kernel.of(system, bins, *extremes()):
             return [*chosen, (kernel, rest)]
     return [*chosen, (Completions(system, bins), rest)]
+
+
+def _near_an_extreme(system: System, thresholds: Sequence[fmpq]) -> bool:
+    """Whether a threshold may be the best or the worst value, found without an exact solve."""
+    from bpd_exact.solving.enclosures import enclose_best, enclose_worst
+
+    return bool(thresholds) and any(
+        low is not None and high is not None and any(low <= tau <= high for tau in thresholds)
+        for low, high, _ in (enclose_best(system), enclose_worst(system))
+    )

@@ -32,7 +32,7 @@ def reduce(system: System) -> Reduced:
     actions: dict[int, list[tuple[int, ...]]] = {start: [()]}
     entering: dict[int, set[int]] = {state: set() for state in system.reachable()}
     for state in entering:
-        numbers = [(action,) for action in range(len(system.rows[state]))]
+        numbers: list[tuple[int, ...]] = [(action,) for action in range(len(system.rows[state]))]
         rows[state], actions[state] = _merged(state, list(system.rows[state]), numbers)
     for state, choices in rows.items():
         for target in {t for row in choices for t in row.moves}:

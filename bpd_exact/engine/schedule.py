@@ -10,6 +10,8 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from fractions import Fraction
+from itertools import pairwise
 from typing import TypeVar
 
 from bpd_exact.engine.boxes import Box, Budget, Progress
@@ -46,6 +48,7 @@ class Schedule:
         self._executor = executor or self._threads
         self._next_save = 0.0
         self._sounding: Ledger | None = None
+        self._singles: dict[Fraction, Ledger] = {}
         self._depth, self._step, self._last_splits = 0, 2, 0
 
     def run(self) -> None:
@@ -120,15 +123,20 @@ class Schedule:
         accounts = list(enumerate(ledger.accounts))
         for turn in range(self._jobs * len(accounts)):
             task, account = accounts[(turn + ledger.splits) % len(accounts)]
-            parallel = self._plan.tasks[task].method.threaded or self._executor is not self._threads
+            parallel = (
+                ledger.plan.tasks[task].method.threaded or self._executor is not self._threads
+            )
             hands = self._jobs if parallel else 1
             if account.waiting and len(account.lent) < hands and len(out) < self._jobs:
                 boxes = account.lend(hands)
-                arguments = self._plan, self._plan.outline, task, boxes, budget
+                arguments = ledger.plan, ledger.plan.outline, task, boxes, budget
                 out[self._executor.submit(unit, *arguments)] = task, boxes
 
     def _sound(self, seconds: float) -> None:
         end = time.monotonic() + seconds
+        if len(self._plan.thresholds) > 1:
+            for highest in (True, False):
+                self._single_out(highest, time.monotonic() + seconds / 6)
         while (left := min(end - time.monotonic(), self._watch.left)) > 0:
             if self._sounding is None:
                 self._depth += self._step
@@ -148,6 +156,22 @@ class Schedule:
                 elif growth > 5:
                     self._step = max(1, self._step // 2)
                 self._sounding, self._last_splits = None, sounding.splits
+
+    def _single_out(self, highest: bool, end: float) -> None:
+        """Count the outermost open threshold alone, and so on: it may be far the easiest."""
+        while (left := min(end - time.monotonic(), self._watch.left)) > 0:
+            undecided = [
+                t for t, found in self.known.items() if sum(found) < self._plan.mdp.policies
+            ]
+            if len(undecided) < 2:
+                return
+            tau = max(undecided) if highest else min(undecided)
+            if tau not in self._singles:
+                plan = Plan(self._plan.mdp, (tau,))
+                self._aside("counting", plan.prepare, 0)
+                self._singles[tau] = Ledger.fresh(plan)
+            self._drive(self._singles[tau], left)
+            self._learn(self._singles[tau])
 
     def _forecast(self, counting: float, seconds: float) -> float:
         """The seconds that the count still needs, having had ``counting`` so far."""
@@ -174,6 +198,13 @@ class Schedule:
         for tau, found in ledger.sides().items():
             below, equal, above = map(max, found, self.known[tau])
             self.known[tau] = below, equal, above
+        # A policy that is worth at least one threshold is above all lower ones, and the reverse.
+        for lower, higher in pairwise(self._plan.thresholds):
+            below, equal, above = self.known[higher]
+            self.known[higher] = max(below, sum(self.known[lower][:2])), equal, above
+        for higher, lower in pairwise(reversed(self._plan.thresholds)):
+            below, equal, above = self.known[lower]
+            self.known[lower] = below, equal, max(above, sum(self.known[higher][1:]))
 
     def _decided(self) -> float:
         if not self.prepared:

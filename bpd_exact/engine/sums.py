@@ -64,7 +64,7 @@ class Sums:
             scaled = _scaled(self._parts)
             marks = [(tau - base - scaled.least) * scaled.unit for tau in self.bins.thresholds]
             # The sums below each mark, then those up to it, and last of all every sum.
-            limits = [int(n) for mark in marks for n in (mark.ceil(), mark.floor() + 1)]
+            limits = [int(n) for m in marks for n in (-(-m.p // m.q), m.p // m.q + 1)]
             fewer = _convolve if self.name.endswith("convolved") else _meet
             running = [0, *fewer(scaled.parts, limits), finite]
             counts.update({i: running[i + 1] - running[i] for i in range(self.bins.last + 1)})

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from bpd_exact.solving.loops import Actions, approach, end_components, every_action
-from bpd_exact.solving.optimise import _surely_stopping, _towards_endless_gain, maximise
+from bpd_exact.solving.optimise import maximise, surely_stopping, towards_endless_gain
 from bpd_exact.solving.system import END, ZERO, Row, System, Worth
 
 
@@ -58,13 +58,13 @@ def _enclose(system: System, guess: list[int]) -> Enclosure:
 def _enclose_total(system: System) -> Enclosure:
     """Reduce total reward to the case in which a policy either stops or is worth -inf."""
     rows = system.rows
-    gaining = _towards_endless_gain(rows) if system.endless > 0 else {}
+    gaining = towards_endless_gain(rows) if system.endless > 0 else {}
     picks = [gaining.get(state, 0) for state in range(len(rows))]
     idle = end_components(rows, lambda row: not row.reward)
     idle = [component for component in idle if not component.keys() & gaining.keys()]
     merged, origins = _merge(system, idle)
     finite = {s: some for s, some in every_action(merged.rows).items() if s not in gaining}
-    usable, stopping = _surely_stopping(merged.rows, finite)
+    usable, stopping = surely_stopping(merged.rows, finite)
     if not merged.start.moves.keys() <= usable.keys():
         return Enclosure(None, None, picks)
 

@@ -62,14 +62,14 @@ def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
 
 def _maximise_total(system: System) -> tuple[list[int], list[Worth]]:
     rows = system.rows
-    gaining = _towards_endless_gain(rows) if system.endless > 0 else {}
+    gaining = towards_endless_gain(rows) if system.endless > 0 else {}
     idle = end_components(rows, lambda row: not row.reward)
     idle = [component for component in idle if not component.keys() & gaining.keys()]
     options = [list(choices) for choices in rows]
     for component in idle:
         for state in component:
             options[state].append(END)
-    usable, stopping = _surely_stopping(
+    usable, stopping = surely_stopping(
         options, {s: some for s, some in every_action(options).items() if s not in gaining}
     )
     finite = [[options[s][a] for a in usable.get(s, ())] or [END] for s in range(len(rows))]
@@ -84,7 +84,7 @@ def _maximise_total(system: System) -> tuple[list[int], list[Worth]]:
     return picks, [value if s in usable else None for s, value in enumerate(values)]
 
 
-def _towards_endless_gain(rows: Sequence[Sequence[Row]]) -> dict[int, int]:
+def towards_endless_gain(rows: Sequence[Sequence[Row]]) -> dict[int, int]:
     """Actions that are worth inf together, in every state where inf can be had."""
     picks: dict[int, int] = {}
     for component in end_components(rows):
@@ -93,7 +93,7 @@ def _towards_endless_gain(rows: Sequence[Sequence[Row]]) -> dict[int, int]:
     return picks | approach(rows, every_action(rows), picks)
 
 
-def _surely_stopping(
+def surely_stopping(
     rows: Sequence[Sequence[Row]], actions: Actions
 ) -> tuple[Actions, dict[int, int]]:
     """The actions after which stopping can still be made certain, and a policy that does so."""

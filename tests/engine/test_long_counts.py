@@ -193,3 +193,21 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_count():
             cluster.scheduler_address,
         ]
         assert "190959/262144" in CliRunner().invoke(main, arguments).stdout
+
+
+def test_an_easy_threshold_is_not_starved_by_a_hopeless_one(monkeypatch):
+    mdp = bpd.load(HOPELESS)
+    easy = bpd.best_completion(mdp).value - Fraction(1, 1000)
+    single_out = schedule.Schedule._single_out
+
+    def single_out_and_stop(self, highest, end):
+        single_out(self, highest, math.inf)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(schedule, "FIRST_ROUND", 0.1)
+    monkeypatch.setattr(schedule.Schedule, "_single_out", single_out_and_stop)
+    with pytest.raises(bpd.Interrupted) as stop:
+        bpd.count_many(mdp, [middle(mdp), easy], time_limit=1e4)
+    hard, found = stop.value.counts
+    assert found == bpd.count(mdp, easy)
+    assert hard.undecided and hard.above >= found.above

@@ -118,7 +118,7 @@ class Kernel:
         # Of dropped boxes, only the totals by each end are known. Pairing the ends in order keeps
         # those totals, and they are all that bounds are made of.
         starts, ends = (
-            [[bin, from_limbs(ledger[bin])] for bin in np.flatnonzero(ledger.any(axis=1))]
+            [[int(bin), from_limbs(ledger[bin])] for bin in np.flatnonzero(ledger.any(axis=1))]
             for ledger in (tally[layout.DROPPED_FROM], tally[layout.DROPPED_TO])
         )
         progress.dropped |= bool(starts)

@@ -82,7 +82,8 @@ def _total(builder: Any, vector: Any) -> Any:
 def _fma(builder: Any, *operands: Any) -> Any:
     kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64")
-    return builder.call(function, operands)
+    # "convergent" stops LLVM from unrolling loops of unknown length; ours are too short to gain.
+    return builder.call(function, operands, attrs=("convergent",))
 
 
 def _if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
