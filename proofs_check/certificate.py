@@ -15,6 +15,7 @@ the format and proves the rules, whose numbers are cited below.
 import gzip
 import json
 import math
+import os
 import re
 import sys
 import zlib
@@ -27,6 +28,7 @@ FORMAT = "bpd-certificate/1"
 UPPER, LOWER = 1, -1
 # For each verdict: the sign of (witness at the start - tau), and the bounds that the witness gives.
 VERDICTS = {"below": (-1, [UPPER]), "equal": (0, [UPPER, LOWER]), "above": (1, [LOWER])}
+SIGN_NOTE = "Values are rewards. In a proof about costs (--cost), each tau is a negated cost."
 
 
 class Rejected(Exception):
@@ -96,16 +98,16 @@ class Lines:
         self.decoder = json.JSONDecoder(parse_int=integer, object_pairs_hook=without_repeats)
         self.rest = self._filled(file)
 
-    def _filled(self, file: Iterable[bytes]) -> Iterator[bytes]:
-        for line in file:
-            if line.strip():
+    def _filled(self, file: Iterable[bytes]) -> Iterator[str]:
+        for raw in file:
+            if line := raw.decode("utf-8-sig").strip(" \t\r\n"):
                 yield line
             self.number += 1
 
     def read(self) -> Any:
-        line = next(self.rest, b"")
+        line = next(self.rest, "")
         require(line, "the file ends before the proof is complete")
-        return self.decoder.decode(line.decode("utf-8-sig"))
+        return self.decoder.decode(line)
 
     def step(self, *kinds: str) -> list[Any]:
         step = self.read()
@@ -148,6 +150,10 @@ class Model:
             for s, rows in self.table.items()
         ]
         self.policies = math.prod(map(len, self.actions))
+        self.sources: list[set[int]] = [set() for _ in self.states]  # The states that lead to each.
+        for source, actions in enumerate(self.actions):
+            for target in {t for a in actions for t in a.moves}:
+                self.sources[target].add(source)
 
     def _action(self, name: str, outcomes: Outcomes, gamma: Fraction) -> Action:
         moves: dict[int, Fraction] = {}
@@ -196,17 +202,20 @@ def check_bellman(box: Box, unit: int, values: dict[int, int], side: int) -> Non
                 raise Rejected(f"{action.name} is worth {word} than the witness allows")
 
 
-def check_idle_loops(box: Box, values: dict[int, int], side: int) -> None:
+def check_idle_loops(model: Model, box: Box, values: dict[int, int], side: int) -> None:
     """Rule 3: staying for ever without pay is worth 0, so the witness must allow 0 there."""
     trap = {state for state, value in values.items() if side * value < 0}
-    while trap:
-        before = len(trap)
-        for state in sorted(trap, reverse=True):
-            idle = [a for a in box[state] if a.moves and not a.reward and a.moves.keys() <= trap]
-            if not idle:
-                trap.remove(state)
-        if len(trap) == before:
-            raise Rejected(f"{idle[0].name} can loop without pay, but the witness excludes 0")
+
+    def idle(state: int) -> list[Action]:
+        return [a for a in box[state] if a.moves and not a.reward and a.moves.keys() <= trap]
+
+    doubtful = set(trap)  # Every other state of the trap has an idle action.
+    while doubtful:
+        leaving = {state for state in doubtful if not idle(state)}
+        trap.difference_update(leaving)
+        doubtful = {source for state in leaving for source in model.sources[state]} & trap
+    if trap:
+        raise Rejected(f"{idle(min(trap))[0].name} can loop without pay, but the witness forbids 0")
 
 
 def check_values_defined(model: Model, kind: str, unit: Any, numerators: Any) -> None:
@@ -228,7 +237,7 @@ def check_leaf(
     for side in sides:
         check_bellman(box, unit, values, side)
         if model.gamma == 1:
-            check_idle_loops(box, values, side)
+            check_idle_loops(model, box, values, side)
     start = Fraction(worth(model.entry, unit, values), model.entry.scale * unit)
     if (start > tau) - (start < tau) != expected:
         raise Rejected(f"the verdict is {verdict}, but the witness starts at {text(start)}")
@@ -284,6 +293,7 @@ def check_lines(lines: Lines) -> Proved:
         rule, entries, change = fields(repair, "rule", "entries", "largest_change")
         require(type(rule) is str and type(entries) is int, "a repair needs text and an integer")
         require(entries >= 0 and rational(change) >= 0, "a repair has a negative number")
+        require(entries < 2**63, "a repair has too many entries")
     model = Model(document)
     if model.gamma == 1:
         check_values_defined(model, *lines.step("gains", "losses"))
@@ -299,9 +309,9 @@ def check_lines(lines: Lines) -> Proved:
     return Proved(model, proved, repairs)
 
 
-def check(path: str) -> Proved:
+def check(path: str | os.PathLike[str]) -> Proved:
     """Return what the file proves, or raise Rejected. A name that ends in .gz means gzip."""
-    with gzip.open(path) if path.lower().endswith(".gz") else open(path, "rb") as file:
+    with gzip.open(path) if os.fspath(path).lower().endswith(".gz") else open(path, "rb") as file:
         lines = Lines(file)
         try:
             return check_lines(lines)
@@ -326,7 +336,8 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    print(f"Accepted: {text(model.policies)} policies, gamma {text(model.gamma)}")
+    sizes = f"{text(model.policies)} policies, gamma {text(model.gamma)}"
+    print(f"Accepted, for the model in the file: {sizes}\n{SIGN_NOTE}")
     for tau, counts in proved:
         sides = ", ".join(f"{verdict} {text(count)}" for verdict, count in counts.items())
         bpd = Fraction(counts["below"] + counts["equal"], model.policies)

@@ -3,12 +3,13 @@
 import math
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from bpd_exact.errors import BPDError, LimitExceeded, LongCountWarning
 
-# A forecast is only an estimate, so it must pass the limit by this factor to be believed.
-FORECAST_MARGIN = 1.25
+# One sample can be out by a factor of two or three. Unless the first is under this share of the
+# limit, the forecast is the mean of several.
+SAFE_SHARE, SAMPLES = 1 / 4, 8
 LONG_SECONDS = 120
 
 
@@ -27,13 +28,20 @@ class Limits:
         if self.written > self.max_bytes:
             raise self._too_large("would pass")
 
-    def heed(self, forecast: Iterable[tuple[float, float]]) -> None:
-        """Add up the bytes and seconds to come. Stop if they are too many, and warn of a wait."""
-        size, wait = float(self.written), 0.0
-        for more, seconds in forecast:
-            size, wait = size + more, wait + seconds
-            if size > FORECAST_MARGIN * self.max_bytes:
-                raise self._too_large("is forecast to pass")
+    def heed(self, sample: Callable[[int], Iterable[tuple[float, float]]]) -> None:
+        """Stop if too many bytes are forecast, and warn of a wait.
+
+        ``sample(seed)`` estimates the bytes and seconds to come, piece by piece.
+        """
+        room, size, wait = self.max_bytes - self.written, 0.0, 0.0
+        for seed in range(SAMPLES):
+            for more, seconds in sample(seed):
+                size, wait = size + more, wait + seconds
+                if size > SAMPLES * room:
+                    raise self._too_large("is forecast to pass")
+            if size < SAFE_SHARE * room:
+                break
+        size, wait = self.written + size / (seed + 1), wait / (seed + 1)
         if wait > LONG_SECONDS:
             cost = f"{size / 1e6:,.0f} MB and {wait / 60:,.0f} minutes"
             warnings.warn(f"the certificate is forecast to take {cost}", LongCountWarning, 3)

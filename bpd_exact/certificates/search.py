@@ -51,13 +51,13 @@ class Tree:
         root = Box(np.ones(guesser.actions, bool), whole.policies, np.zeros((2, guesser.states)))
         self.pending: list[Box | str] = [root]  # In preorder, from last to first.
 
-    def forecast(self) -> Iterator[tuple[float, float]]:
+    def forecast(self, seed: int) -> Iterator[tuple[float, float]]:
         """Estimate the bytes and seconds of each depth, from a random sample of its boxes.
 
         This is Knuth's estimate of the size of a tree, with many probes walking down together.
         """
         level = [box for box in self.pending if isinstance(box, Box)]
-        weight, chance = 1.0, random.Random(0)
+        weight, chance = 1.0, random.Random(seed)
         while level:
             began = time.monotonic()
             steps = self._steps(level)

@@ -33,7 +33,7 @@ def certify(
     """Count the policies on each side of each threshold, and write the proof to ``path``.
 
     A name that ends in ``.gz`` means gzip. Raises LimitExceeded if the proof passes ``max_bytes``
-    before compression, is forecast to pass it by a quarter, or takes over ``time_limit`` seconds.
+    before compression, is forecast to pass it, or takes over ``time_limit`` seconds.
     Unless the call returns, ``path`` is left as it was.
 
     >>> import tempfile
@@ -61,7 +61,7 @@ def certify(
             kind, witness = one_sided_loops(system)
             write(witness.line(kind))
         trees = [Tree(system, to_flint(mdp.gamma), to_flint(tau), limits) for tau in thresholds]
-        limits.heed(depth for tree in trees for depth in tree.forecast())
+        limits.heed(lambda seed: (depth for tree in trees for depth in tree.forecast(seed)))
         for tau, tree in zip(thresholds, trees, strict=True):
             for line in tree.lines():
                 write(line)

@@ -10,7 +10,11 @@ from bpd_exact import MDP, Count, exact_text
 from bpd_exact.cli.group import CHECK_FAILED
 from bpd_exact.cli.models import Loaded, Reader, model_options
 from bpd_exact.cli.printing import json_option, print_json
-from proofs_check.certificate import Model, Proved, Rejected, check
+from proofs_check.certificate import SIGN_NOTE, Model, Proved, Rejected, check
+
+REPAIR = "Repair stated, not proved: {rule!a}, {entries} entries, by at most {largest_change}"
+SIDES = "tau {tau}: below {below}, equal {equal}, above {above}"
+COST_SIDES = "cost tau {tau}: below {below} (cost more), equal {equal}, above {above} (cost less)"
 
 
 @click.command()
@@ -23,7 +27,7 @@ def command(ctx: click.Context, file: str, name: str | None, read: Reader, as_js
     """Verify a certificate, and print the counts that it proves.
 
     A rejected certificate gives exit status 1, with the line and the reason. Without --model, the
-    counts are those of the model that the file itself holds.
+    counts are those of the model that the file itself holds, where costs are negative rewards.
 
     \b
     Example:
@@ -84,25 +88,28 @@ def _report(file: str, proved: Proved, given: Loaded | None) -> dict[str, Any]:
             | {side: exact_text(count) for side, count in sides.items()}
             | {"undecided": "0", "bpd": bpd, "bpd_bounds": [bpd, bpd], "method": "certificate"}
         )
+    embedded = {
+        "model": file,
+        "policies": exact_text(proved.model.policies),
+        "gamma": exact_text(proved.model.gamma),
+        "cost": False,
+        "repairs": proved.repairs,
+    }
     return {
         "certificate": file,
         "accepted": True,
-        "model": given.name if given else file,
         "model_confirmed": given is not None,
-        "policies": exact_text(proved.model.policies),
-        "gamma": exact_text(proved.model.gamma),
-        "cost": bool(given and given.cost),
-        "repairs": proved.repairs,
+        **(given.header() if given else embedded),
         "results": results,
     }
 
 
 def _print_text(report: dict[str, Any], subject: str) -> None:
     click.echo(f"Accepted, for {subject}: {report['policies']} policies, gamma {report['gamma']}")
-    repair = "Repaired before the proof: {rule!r}, {entries} entries, by at most {largest_change}"
-    result = "tau {tau}: below {below}, equal {equal}, above {above}; BPD {bpd} (exact)"
-    for line in [
-        *map(repair.format_map, report["repairs"]),
-        *map(result.format_map, report["results"]),
-    ]:
-        click.echo(line)
+    if not report["model_confirmed"]:  # Otherwise reading the model has reported its repairs.
+        click.echo(SIGN_NOTE)
+        for repair in report["repairs"]:
+            click.echo(REPAIR.format_map(repair))
+    for result in report["results"]:
+        sides = COST_SIDES if report["cost"] else SIDES
+        click.echo(f"{sides.format_map(result)}; BPD {result['bpd']} (exact)")

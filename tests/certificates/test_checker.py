@@ -103,6 +103,7 @@ REPAIR = {"rule": "snapped", "entries": 1, "largest_change": "0"}
         ((0, "thresholds"), ["2", "2"], "line 7: the file ends before"),
         ((0, "repairs"), [REPAIR | {"rule": 1}], "line 1: a repair needs text"),
         ((0, "repairs"), [REPAIR | {"entries": -1}], "line 1: a repair has a negative"),
+        ((0, "repairs"), [REPAIR | {"entries": 2**63}], "line 1: a repair has too many"),
         ((*MODEL, "format"), "other", "line 1: the model's format"),
         ((*MODEL, "gamma"), "3/2", "line 1: gamma is not between 0 and 1"),
         ((*MODEL, "gamma"), "-1/2", "line 1: gamma is not between 0 and 1"),
@@ -125,6 +126,9 @@ REPAIR = {"rule": "snapped", "entries": 1, "largest_change": "0"}
         ((1, 2), [[0], [1], [1]], "line 2: the parts do not hold each"),
         ((1, 2), [[0], [1], [2], [2]], "line 2: the parts do not hold each"),
         ((1, 2), [[0], [1], [2.0]], "line 2: malformed split"),
+        ((1, 2), [[0], [True], [2]], "line 2: malformed split"),
+        ((1, 2), [[0], [1], [-1]], "line 2: the parts do not hold each"),
+        ((2, 1), True, "line 3: the denominator is not a positive integer"),
         ((2, 0), "under", "line 3: expected a list of three items"),
         ((2, 1), 0, "line 3: the denominator is not a positive integer"),
         ((2, 1), -2, "line 3: the denominator is not a positive integer"),
@@ -174,8 +178,8 @@ def test_every_truncation_is_rejected(tmp_path):
 
 def test_line_ends_and_a_byte_order_mark_do_not_matter(tmp_path):
     path = tmp_path / "proof.jsonl"
-    path.write_bytes(b"\xef\xbb\xbf" + encoded(PROOF).replace(b"\n", b"\r\n\r\n"))
-    assert check(str(path)).counts == checked(PROOF).counts
+    path.write_bytes(b"\xef\xbb\xbf\r\n" + encoded(PROOF).replace(b"\n", b"\r\n\r\n"))
+    assert check(path).counts == checked(PROOF).counts
 
 
 @pytest.mark.parametrize(("verdict", "reward"), [("below", -1), ("above", 1)])
@@ -190,6 +194,23 @@ def test_a_false_witness_on_a_loop_is_rejected(tmp_path, verdict, reward):
     lines = [header(rows, "1", tau), ["gains", 1, [1, 1, 0]], [verdict, 1, [reward, reward, 0]]]
     message = rejection(tmp_path, encoded([*lines, claim(tau, **{verdict: 2})]))
     assert message.startswith("line 3: state 's', action 'circle' can loop without pay")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_unpaid_path_is_no_trap_and_each_step_is_tried_at_most_twice(order):
+    class Watched(list):
+        looks = 0
+
+        def __getitem__(self, state):
+            self.looks += 1
+            return super().__getitem__(state)
+
+    names = ["s", *map(str, range(200)), "end"]
+    rows = [(s, "on", t, "1", "-1" if t == "end" else "0") for s, t in itertools.pairwise(names)]
+    model = certificate.Model(header(rows[::order], "1", "0")["model"])
+    box, values = Watched(model.actions), {model.number[s]: -(s != "end") for s in names}
+    certificate.check_idle_loops(model, box, values, certificate.UPPER)
+    assert len(rows) <= box.looks <= 2 * len(rows)
 
 
 @pytest.mark.parametrize("kind", ["gains", "losses"])
@@ -313,7 +334,8 @@ def test_the_saved_certificate_is_checked_by_the_file_alone(tmp_path):
 
     assert run(SAVED) == (
         0,
-        "Accepted: 6 policies, gamma 1\n"
+        "Accepted, for the model in the file: 6 policies, gamma 1\n"
+        "Values are rewards. In a proof about costs (--cost), each tau is a negated cost.\n"
         "tau 0: below 2, equal 3, above 1; BPD 5/6 (exact)\n"
         "tau -5: below 1, equal 0, above 5; BPD 1/6 (exact)\n",
         "",

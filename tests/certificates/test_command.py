@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from bpd_exact import MDP, certify, load, save
+from proofs_check.certificate import SIGN_NOTE
 from proofs_check.cli.main import main
 
 CHAIN = "chain:n=10,right=0,left=0.5"
@@ -22,7 +23,8 @@ def run(*arguments):
 def test_text_says_whether_the_model_was_confirmed():
     counts = "tau 10: below 511, equal 512, above 1; BPD 1023/1024 (exact)\n"
     sizes = "1024 policies, gamma 19/20\n"
-    assert run("proof.jsonl").stdout == f"Accepted, for the model in the file: {sizes}{counts}"
+    alone = f"Accepted, for the model in the file: {sizes}{SIGN_NOTE}\n{counts}"
+    assert run("proof.jsonl").stdout == alone
     assert run("proof.jsonl", "--model", CHAIN).stdout == f"Accepted, for {CHAIN}: {sizes}{counts}"
 
 
@@ -62,8 +64,19 @@ def test_order_does_not_matter_but_an_extra_action_does():
 
 def test_costs_are_shown_as_costs():
     certify(load(CHAIN).negated(), [-10], "costs.jsonl")
-    assert "tau 10: below 1, equal 512" in run("costs.jsonl", "--model", CHAIN, "--cost").stdout
+    shown = run("costs.jsonl", "--model", CHAIN, "--cost").stdout
+    assert "cost tau 10: below 1 (cost more), equal 512, above 511 (cost less)" in shown
+    assert "a negated cost.\ntau -10: below 1, equal 512" in run("costs.jsonl").stdout
     assert "add --cost" in run("costs.jsonl", "--model", CHAIN).stderr
+
+
+def test_a_confirmed_report_describes_the_given_model_whatever_the_file_states(tmp_path):
+    path, repair = tmp_path / "proof.jsonl", {"rule": "é", "entries": 7, "largest_change": "0"}
+    certify(load(CHAIN, reach="s9"), [0], path)
+    path.write_text(path.read_text().replace('"repairs": []', f'"repairs": {json.dumps([repair])}'))
+    assert "Repair stated, not proved: '\\xe9', 7 entries" in run("proof.jsonl").stdout
+    report = json.loads(run("proof.jsonl", "--json", "--model", CHAIN, "--reach", "s9").stdout)
+    assert (report["reach"], report["repairs"]) == ("s9", [])
 
 
 def test_exit_status(tmp_path):

@@ -33,7 +33,7 @@ def path(tmp_path_factory):
 def proved(mdp, taus, path):
     """Write and check a certificate, and return the counts on which both agree."""
     written = [(c.below, c.equal, c.above) for c in certify(mdp, taus, path)]
-    assert [tuple(counts.values()) for _, counts in check(str(path)).counts] == written
+    assert [tuple(counts.values()) for _, counts in check(path).counts] == written
     return written
 
 
@@ -130,7 +130,7 @@ def test_gzip_holds_the_same_text_and_is_reproducible(tmp_path):
 def test_the_embedded_model_is_a_model_file_and_repairs_are_kept(path, tmp_path):
     mdp = MDP([("é\n", 'a"', t, 1 / 3, t) for t in range(3)], gamma=0.9, start="é\n")
     certify(mdp, [0], path)
-    assert [r["rule"] for r in check(str(path)).repairs] == [r.rule for r in mdp.repairs] != []
+    assert [r["rule"] for r in check(path).repairs] == [r.rule for r in mdp.repairs] != []
     model = json.loads(path.read_text().splitlines()[0])["model"]
     (tmp_path / "model.json").write_text(json.dumps(model))
     assert load(str(tmp_path / "model.json")) == mdp
@@ -151,6 +151,18 @@ def test_the_forecast_is_near_the_truth_and_a_long_wait_is_announced(path, monke
         assert proved(load("grid:slip=1/5"), ["1/10"], path) == [(3973728, 0, 220576)]
     with pytest.raises(LimitExceeded, match="is forecast to pass"):
         certify(load("grid:slip=1/5"), ["1/10"], path, max_bytes=0.6 * path.stat().st_size)
+
+
+def test_near_the_limit_the_mean_of_several_samples_decides():
+    def samples(first, others):
+        return lambda seed: [(others if seed else first, 0)]
+
+    limit = limits.Limits(100, None)
+    limit.heed(samples(200, 80))
+    limit.heed(samples(20, 10**9))  # So far under the limit, one sample is enough.
+    for first, others in (110, 110), (50, 120):
+        with pytest.raises(LimitExceeded, match="is forecast to pass"):
+            limit.heed(samples(first, others))
 
 
 def test_a_gamma_that_no_float_tells_from_1(path):
