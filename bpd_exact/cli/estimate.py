@@ -83,6 +83,7 @@ def command(name: str, tau: str, read: Reader, as_json: bool, **options: Any) ->
 def _rows(model: Loaded, result: Estimate) -> list[tuple[str, str]]:
     meaning = " (a cost: good policies cost less)" if model.cost else ""
     rows = [
+        ("model", model.title),
         ("tau", brief_text(model.shown(result.tau)) + meaning),
         ("GPD", share_text(result.gpd, result.gpd_interval, result.exact)),
         ("BPD", share_text(result.bpd, result.bpd_interval, result.exact)),

@@ -15,7 +15,7 @@ from bpd_exact.solving.system import System
 
 SURVEYED = 200
 COMMON = Fraction(1, 50)  # The additive method suits if both sides have more of the survey.
-SURVEY_TIME = 0.25  # The most that it takes of a time limit.
+SURVEY_TIME = 0.25  # The most that it takes of the time left.
 EXACT_STATES = 40  # Up to here, an exact solve is quicker than loading the compiled code.
 
 
@@ -23,19 +23,23 @@ def by_survey(system: System, tau: Fraction, run: Run, *, insist: bool) -> Estim
     """The rare method's estimate if the caller ``insist``s, and otherwise the one that suits."""
     ranks = _survey(system, tau, run)
     good, bad = sum(ranks), len(ranks) - sum(ranks)
+
+    def plain(reason: str) -> Estimate:
+        (estimate,) = additive(system, [tau], run, band=False)
+        return replace(estimate, notes=(f"chose the additive method: {reason}", *estimate.notes))
+
+    slow = len(ranks) < SURVEYED and len(system.rows) > EXACT_STATES
+    if slow and not insist and not run.interrupted:
+        return plain("the time limit is too short for the rare one")
     if not run.interrupted:
         if not good and not _exceeds(system, tau, best=True):
             return run.certain("rare", tau, Fraction(0), "even the best policy is not good")
         if not bad and _exceeds(system, tau, best=False):
             return run.certain("rare", tau, Fraction(1), "even the worst policy is good")
 
-    def plain(reason: str) -> Estimate:
-        (estimate,) = additive(system, [tau], run, band=False)
-        return replace(estimate, notes=(reason, *estimate.notes))
-
     seen = f"{good} of {len(ranks)} trial policies were good"
     if not insist and min(good, bad) > COMMON * len(ranks):
-        return plain(f"chose the additive method: {seen}")
+        return plain(seen)
     surveyed = run.answer(
         "rare",
         tau,
@@ -52,16 +56,18 @@ def by_survey(system: System, tau: Fraction, run: Run, *, insist: bool) -> Estim
     except LimitExceeded as error:
         if insist:
             raise
-        return plain(f"chose the additive method, since {error}")
+        return plain(str(error))
 
 
 def _survey(system: System, tau: Fraction, run: Run) -> list[int]:
     """1 for each good policy and 0 for each bad one, from a stream that no estimate uses."""
-    ranks = []
+    ranks: list[int] = []
+    reserve = 0.0
     with run.working("survey"):
         for rank in sampled_ranks(system, [tau], SURVEYED, np.random.default_rng([run.seed, 1])):
+            reserve = reserve or (1 - SURVEY_TIME) * run.seconds_left
             ranks.append(rank)
-            if run.seconds_left < (1 - SURVEY_TIME) * (run.time_limit or 0):
+            if run.seconds_left < reserve:
                 break
     return ranks
 

@@ -58,6 +58,11 @@ def telescoping(mdp: MDP, tau: Fraction, run: Run) -> Estimate:
         gpd = _product(pooled, rounds or 1)
         ends = [binomial_interval(h, rounds, float(run.delta) / len(levels)) for h in pooled]
         interval = Fraction(math.prod(e[0] for e in ends)), Fraction(math.prod(e[1] for e in ends))
+    shortfall = (
+        f"{rounds:,} samples a level are too few for Theorem 2"
+        if rounds
+        else "stopped while counting the sets to sample from; the other methods need no count"
+    )
     return run.answer(
         "telescoping",
         tau,
@@ -65,7 +70,7 @@ def telescoping(mdp: MDP, tau: Fraction, run: Run) -> Estimate:
         gpd_interval=interval,
         guaranteed=guaranteed,
         samples=rounds * len(levels),
-        notes=() if guaranteed else (f"{rounds:,} samples a level are too few for Theorem 2",),
+        notes=() if guaranteed else (shortfall,),
     )
 
 

@@ -13,6 +13,8 @@ from bpd_exact.solving.loops import Actions, approach, end_components, every_act
 from bpd_exact.solving.optimise import maximise, surely_stopping, towards_endless_gain
 from bpd_exact.solving.system import END, ZERO, Row, System, Worth
 
+STEP_COST, HEADROOM = fmpq(1, 10**11), fmpq(1, 10**6)  # As shares of the largest reward.
+
 
 class Enclosure(NamedTuple):
     """The extreme start value, and that of ``picks``, lie from ``low`` to ``high``.
@@ -57,6 +59,8 @@ def _enclose(system: System, guess: list[int]) -> Enclosure:
 
 def _enclose_total(system: System) -> Enclosure:
     """Reduce total reward to the case in which a policy either stops or is worth -inf."""
+    from bpd_exact.solving.floats import FloatsFail
+
     rows = system.rows
     gaining = towards_endless_gain(rows) if system.endless > 0 else {}
     picks = [gaining.get(state, 0) for state in range(len(rows))]
@@ -71,13 +75,54 @@ def _enclose_total(system: System) -> Enclosure:
     states = range(len(rows))
     kept = [[merged.rows[s][a] for a in usable.get(s, ())] or [END] for s in states]
     guess = [usable[s].index(stopping[s]) if s in usable else 0 for s in states]
-    low, high, chosen = _enclose(System(merged.start, kept), guess)
+    try:
+        low, high, chosen = _enclose(System(merged.start, kept), guess)
+    except FloatsFail:
+        low, high, chosen = _enclose_dawdling(System(merged.start, kept), guess)
     taken = [origins[s][usable[s][chosen[s]]] for s in usable]
     exits = dict(origin for origin in taken if origin)
     for component in idle:
         circling = {state: actions[0] for state, actions in component.items()}
         exits = circling | approach(rows, component, exits.keys() & component.keys()) | exits
     return Enclosure(low, high, [exits.get(state, pick) for state, pick in enumerate(picks)])
+
+
+def _enclose_dawdling(system: System, guess: list[int]) -> Enclosure:
+    """Enclose the best value when a policy can dawdle for free until any nudge adds up.
+
+    A small cost for each step finds a good policy that does not dawdle, and so a lower bound. Let c
+    be just above it. Letting the states that are worth as much end the episode for c can only raise
+    the best value, and with values measured from c, dawdling is worth exactly 0 and needs no nudge.
+    """
+    from bpd_exact.solving.floats import Table
+
+    rows = system.rows
+    scale = max(abs(row.reward) for some in rows for row in some)
+    hurried = [[row._replace(reward=row.reward - STEP_COST * scale) for row in rs] for rs in rows]
+    picks = _enclose(System(system.start, hurried), guess).picks
+    policy = system.restricted(enumerate(picks))
+    low = _enclose(policy, [0] * len(rows)).low
+    assert low is not None
+    level = low + HEADROOM * scale
+    live = {state for state, some in enumerate(rows) if any(row != END for row in some)}
+
+    def measured(row: Row, origin: fmpq) -> Row:
+        moves = {t: weight for t, weight in row.moves.items() if t in live}
+        going_on = sum(moves.values(), ZERO)
+        return Row(row.reward + level * going_on - origin, moves, 1 - going_on)
+
+    relaxed = [
+        [measured(r, level) for r in rs] if s in live else [END] for s, rs in enumerate(rows)
+    ]
+    chain = Table.of(policy).rows
+    values = chain.solver()(chain.reward).tolist()
+    guess = picks.copy()
+    for state in live:
+        if values[state] >= float(low - HEADROOM * scale / 100):
+            guess[state] = len(relaxed[state])
+            relaxed[state].append(END)
+    high = _enclose(System(measured(system.start, ZERO), relaxed), guess).high
+    return Enclosure(low, high, picks)
 
 
 def _merge(

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 import bpd_exact as bpd
 from bpd_exact.solving import enclosures
 from bpd_exact.solving.enclosures import enclose_best, enclose_worst
-from bpd_exact.solving.floats import Table
+from bpd_exact.solving.floats import FloatsFail, Table
 from bpd_exact.solving.linear import policy_worth
 from bpd_exact.solving.numbering import system_of
 from bpd_exact.solving.optimise import maximise, minimise
@@ -59,6 +60,27 @@ def test_tiny_values_keep_their_digits_and_zeros_are_exact(floats_only):
 def test_a_value_that_underflows_is_still_enclosed(floats_only):
     low, high, _ = enclose_best(system_of(bpd.load("chain:n=1200,right=0,left=0", gamma="1/2")))
     assert low <= fmpq(1, 2) ** 1198 <= high < fmpq(1, 10**280)
+
+
+@pytest.mark.parametrize("lava", ["true", "false"])
+def test_total_reward_is_enclosed_where_policies_can_dawdle_for_ages(floats_only, lava):
+    system = system_of(bpd.load(f"grid:width=16,height=3,slip=1/100,lava={lava}", gamma=1))
+    check(system)
+    low, high, _ = enclose_best(system)
+    assert high - low < fmpq(1, 10**5)
+
+
+@settings(max_examples=100)
+@given(mdps(gammas=[1], palettes=PALETTES[:4]))
+def test_the_bounds_for_dawdling_hold_in_any_model(mdp):
+    system = system_of(mdp)
+    enclose = enclosures._enclose
+    with mock.patch.object(enclosures, "_enclose", wraps=enclose) as first_fails:
+        for solve, bound in [(maximise, enclose_best), (minimise, enclose_worst)]:
+            first_fails.side_effect = [FloatsFail, *[mock.DEFAULT] * 3]
+            low, high, _ = bound(system)
+            value = solve(system).start
+            assert low is None if value is None else low <= value <= high
 
 
 def test_rounding_error_proves_nothing():

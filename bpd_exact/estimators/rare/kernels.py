@@ -1,4 +1,4 @@
-"""The compiled loops of both methods. They share one elimination, and so one file and its cache.
+"""The compiled loops of both samplers, built on one sparse elimination.
 
 A row keeps its gain, its loss and its chance of stopping as three non-negative numbers, so nothing
 is subtracted until the end: tiny values keep their digits, and 0 means exactly 0.
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpd_exact.jit import compiled
+from bpd_exact.jit import compiled, inlined, kernel
 from bpd_exact.solving.floats import TINY, Flags, Floats, Indices
 
 GAIN, LOSS, STOP = range(3)
@@ -32,7 +32,7 @@ class Pool(NamedTuple):
     work: Indices  # One number: the operations so far.
 
 
-@compiled
+@kernel
 def _eliminate(
     pool: Pool, picks: Indices, block: int, low: int, high: int, begin: int, end: int, top: int
 ) -> int:
@@ -120,7 +120,7 @@ def _eliminate(
     return top + 2 * count
 
 
-@compiled
+@inlined
 def verdict(gain: float, loss: float, bar: float, ties: bool) -> int:
     """Whether a value clears the bar, or is too NEAR it to say."""
     size = gain + loss
@@ -186,7 +186,7 @@ def sweep(
             pool.work[0] += 20 * (start - block)
 
 
-@compiled
+@inlined
 def _height(tilt: Tilt, value: float) -> float:
     values, logarithms = tilt
     i = int(np.searchsorted(values, value, side="right"))
@@ -196,7 +196,7 @@ def _height(tilt: Tilt, value: float) -> float:
     return float(logarithms[i - 1] + part * (logarithms[i] - logarithms[i - 1]))
 
 
-@compiled
+@inlined
 def _roll(die: float, chance: float) -> tuple[bool, float]:
     """Whether an event of this chance happens, and what is left of the uniform die."""
     if die < chance or chance == 1:
@@ -204,12 +204,12 @@ def _roll(die: float, chance: float) -> tuple[bool, float]:
     return False, (die - chance) / (1 - chance)
 
 
-@compiled
+@inlined
 def _part(share: float, amount: float) -> float:
     return max(share * amount, TINY) if share and amount else 0.0
 
 
-@compiled
+@kernel
 def complete(pool: Pool, picks: Indices, free: Indices, bar: float, ties: bool) -> int:
     """Policy iteration on the ``free`` states, until ``picks`` clears the bar or cannot."""
     first, ends, _, _, pays, pivots = pool[:6]
@@ -250,7 +250,7 @@ def greedy_rows(pool: Pool, picks: Indices) -> Flags:
     return greedy
 
 
-@compiled
+@inlined
 def _backed_up(pool: Pool, row: int) -> tuple[float, float]:
     """The gain and loss of a row, once every state has been eliminated."""
     _, ends, targets, weights, pays, pivots = pool[:6]

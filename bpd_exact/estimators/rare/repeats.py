@@ -29,6 +29,7 @@ WORK_A_SECOND = 2 * 10**8  # A guess, which only sizes the repeats under a time 
 PLANNED, TRIAL, LEAST, TRUSTED = 100, 10, 20, 8  # Numbers of repeats.
 PROMISING = 0.3  # A sampler's trial with at most this relative standard error needs no rival.
 DOUBTFUL = 0.2  # A result with more is not trusted.
+LONGER = "stopped short of the accuracy asked; a longer time limit gives more"
 
 
 class Sampler(Protocol):
@@ -111,7 +112,7 @@ def rare(system: System, surveyed: Estimate, run: Run) -> Estimate:
 def _sample(target: Target, tried: list[Repeats], run: Run) -> None:
     """Try samplers until one is promising, and go on with the best. ``tried`` gets the results."""
     rng = np.random.default_rng([run.seed, 2])
-    work = int(min(WORK, run.seconds_left * WORK_A_SECOND)) // PLANNED
+    work = int(min(run.time_limit, 1e6) * WORK_A_SECOND if run.time_limit else WORK) // PLANNED
     # A deterministic policy is one path, which suits a walk, and its values have wide plateaus.
     rows = [target.system.start, *(row for some in target.system.rows for row in some)]
     kinds: list[Callable[[Target, np.random.Generator], Sampler]] = [Tempering, Walking]
@@ -152,7 +153,7 @@ def _summary(
         failure = (
             f"no repeat reached a {side} policy, so the interval is that of the trial policies"
         )
-        return replace(surveyed, trusted=False, notes=(*surveyed.notes, failure))
+        return replace(surveyed, trusted=False, notes=(*surveyed.notes, failure, LONGER))
 
     # Each side holds at least one policy.
     one, floor = Fraction(1, policies), -math.log(policies) - 1
@@ -168,7 +169,7 @@ def _summary(
     elif repeats.error > DOUBTFUL:
         notes.append(f"the repeats disagree too much to trust; {side} policies may be far commoner")
     if not _enough(repeats, run):
-        notes.append("stopped short of the accuracy asked; a longer time limit gives more")
+        notes.append(LONGER)
     return replace(
         surveyed,
         gpd=share if good else 1 - share,

@@ -20,6 +20,7 @@ from bpd_exact.estimators.rare.target import SLICE, Target, pool_of
 from bpd_exact.solving.floats import TINY, Flags, Floats, Indices
 
 TRIAL_POLICIES = 32
+TRIAL_REPEATS = 50  # The trial run may cost as much as this many repeats.
 SURVIVING = 0.4  # The share that each level of the trial run aims to pass.
 PATIENCE = 20  # Sweeps without a way up, after which the trial run gives up.
 STEP = 0.3  # Of beta.
@@ -71,8 +72,8 @@ class Tempering:
         self._scores, self._betas, self.draws = FLAT, np.zeros(1), 0
 
     def prepare(self, work: int) -> bool:
-        """Learn z, and size a repeat to about ``work``. Fail on a plateau of values."""
-        tails = self._split()
+        """Learn z, and size a repeat to about ``work``. Fail on a plateau, or if too slow."""
+        tails = self._split(TRIAL_REPEATS * work)
         if not tails:
             return False
         values = np.array(sorted(tails))
@@ -97,13 +98,14 @@ class Tempering:
         total = self._target.weight_sought(weights, visits.verdicts, visits.policies, self._rng)
         return logarithm + math.log(total / len(weights)) if total else -math.inf
 
-    def _split(self) -> dict[float, float] | None:
+    def _split(self, work: int) -> dict[float, float] | None:
         """For some values up to the bar, the logarithm of the share of policies above them."""
         tails: dict[float, float] = {}
         policies, tilt = self._uniform(TRIAL_POLICIES, self._rng), FLAT
         logarithm, waited = 0.0, 0
-        while waited < PATIENCE:
+        while waited < PATIENCE and work > 0:
             visits = self._sweep(policies, tilt)
+            work -= TRIAL_POLICIES * self._sweep_work
             values, sought = visits.values, visits.verdicts != MISSED
             # A level lies clear above some value, so that rounding cannot split a tie.
             ceilings = (values + visits.noise)[~sought]
