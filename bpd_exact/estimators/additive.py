@@ -16,6 +16,7 @@ from scipy.special import betaincinv
 from bpd_exact.estimators.judge import Judge
 from bpd_exact.estimators.result import Estimate
 from bpd_exact.estimators.run import Run
+from bpd_exact.rationals import brief_text
 from bpd_exact.solving.floats import Indices
 from bpd_exact.solving.system import System
 
@@ -38,7 +39,9 @@ def additive(
     notes: tuple[str, ...] = ()
     if drawn < planned:
         delta /= 2 ** (SIZE_BITS - 1) * planned.bit_length()
-        notes = (f"stopped after {drawn:,} samples, so the interval is wider than was asked",)
+        notes = (
+            f"stopped at {drawn} of {brief_text(planned, 15)} samples, so the interval is wider",
+        )
 
     good = dict(zip(reversed(rising), itertools.accumulate(reversed(tally)), strict=False))
     interval = band_interval if band else binomial_interval

@@ -49,6 +49,8 @@ def by_survey(system: System, tau: Fraction, run: Run, *, insist: bool) -> Estim
         samples=0,
         notes=() if insist else (f"chose the rare method: {seen}",),
     )
+    if run.interrupted:
+        return surveyed
     from bpd_exact.estimators.rare.repeats import rare
 
     try:

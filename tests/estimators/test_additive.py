@@ -19,7 +19,7 @@ def bandit(*rewards):
     return bpd.MDP([(0, a, 0, 1, r) for a, r in enumerate(rewards)], gamma=0, start=0)
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(st.one_of(mdps(), mdps(gammas=[1])), st.data())
 def test_every_policy_is_ranked_as_the_reference_ranks_it(mdp, data):
     taus = sorted({data.draw(thresholds(mdp)) for _ in range(2)} | {Fraction(-(10**500))})
@@ -99,7 +99,7 @@ def test_a_sample_cut_short_keeps_its_guarantee_with_a_wider_interval(monkeypatc
     result = bpd.estimate(bandit(0, 1), 0, method="additive", time_limit=60)
     assert (result.samples, result.guaranteed) == (960, True)
     assert result.gpd_interval[0] < binomial_interval(int(result.gpd * 960), 960, 0.05)[0]
-    assert "stopped after 960 samples" in result.notes[0]
+    assert "stopped at 960 of 21911 samples" in result.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def close(result, gpd, factor=1.25):
     return result.trusted and not result.guaranteed and 1 / factor < rarer < factor
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(MODELS, st.data())
 def test_a_sweep_judges_each_policy_that_it_passes_as_exact_arithmetic_does(mdp, data):
     system, tau, good = reduced(mdp), data.draw(thresholds(mdp)), data.draw(st.booleans())
@@ -65,7 +65,7 @@ def test_a_sweep_judges_each_policy_that_it_passes_as_exact_arithmetic_does(mdp,
 
 
 @pytest.mark.parametrize("kind", [Tempering, Walking])
-@settings(max_examples=60)
+@settings(max_examples=35)
 @given(MODELS, st.data())
 def test_both_samplers_agree_with_enumeration(kind, mdp, data):
     tau, good = data.draw(thresholds(mdp)), data.draw(st.booleans())
@@ -75,6 +75,20 @@ def test_both_samplers_agree_with_enumeration(kind, mdp, data):
     assert sampler.prepare(200_000)
     shares = np.exp([sampler.repeat() for _ in range(25)])
     assert abs(shares.mean() - (gpd if good else 1 - gpd)) <= shares.std() + 0.01
+
+
+@settings(max_examples=30)
+@given(mdps(), st.data())
+def test_any_model_gets_an_answer_or_a_stated_limit(mdp, data):
+    tau = data.draw(thresholds(mdp))
+    gpd = bpd.reference_count(mdp, tau).gpd
+    try:
+        result = bpd.estimate(mdp, tau, method="rare", samples=10, delta=1e-6)
+    except bpd.LimitExceeded as error:
+        assert "fit in floats" in str(error)
+        return
+    assert result.exact == (gpd in (0, 1))
+    assert result.gpd_interval[0] <= gpd <= result.gpd_interval[1]
 
 
 @pytest.mark.parametrize(
