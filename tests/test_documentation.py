@@ -80,9 +80,18 @@ def test_every_public_name_loads_and_is_listed(package):
     assert all(getattr(package, name) for name in package.__all__)
 
 
-def test_output_piped_into_head_ends_quietly(tmp_path):
-    done = run("bpd count chain:n=12 --tau 1 --show 500 | head -n 1", tmp_path)
-    assert (done.stdout.count("\n"), done.stderr) == (1, "")
+@pytest.mark.parametrize(
+    ("command", "written"),
+    [
+        ("bpd count chain:n=12 --tau 1 --certificate proof.jsonl", "proof.jsonl"),
+        ("bpd curve chain:n=4 --csv curve.csv", "curve.csv"),
+        ("bpd-check claims gpd-ties --report out", "out/report.html"),
+    ],
+)
+def test_a_closed_pipe_ends_quietly_and_loses_no_file(command, written, tmp_path):
+    notes = run(f"{command} | head -n 0", tmp_path).stderr.splitlines()
+    assert all(note.startswith("Wrote") for note in notes)
+    assert (tmp_path / written).stat().st_size
 
 
 def test_a_small_count_loads_no_heavy_library(tmp_path):

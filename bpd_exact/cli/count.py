@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from bpd_exact.cli.models import Loaded, Reader, model_options
+from bpd_exact.cli.outputs import check_outputs
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
 from bpd_exact.cli.work import stop_early, work_options
 from bpd_exact.counting import Interrupted, count_many
@@ -15,6 +16,8 @@ from bpd_exact.examples import Side, example_policies
 from bpd_exact.rationals import brief_text, density_text, exact_text
 from bpd_exact.results import Count, verdict
 from bpd_exact.values import Completion
+
+Examples = dict[Side, list[Completion]]
 
 
 @click.command()
@@ -39,7 +42,7 @@ from bpd_exact.values import Completion
     "--certificate-limit",
     type=click.FloatRange(0, 1e9, min_open=True),
     metavar="MB",
-    help="Give up a proof that would be larger than this.",
+    help="Give up a proof that would be larger than this.  [default: 100]",
 )
 @model_options
 @work_options
@@ -62,6 +65,7 @@ def command(
     Example:
       bpd count grid:slip=1/5 --tau 0 --tau 1/2
     """
+    check_outputs([name], certificate=certificate, checkpoint=work["checkpoint"])
     model = read(name)
     thresholds = [model.threshold(tau) for tau in taus]
     began = time.monotonic()
@@ -71,38 +75,35 @@ def command(
         counts, show, certificate = interrupted.counts, 0, None
     exact = all(count.exact for count in counts)
     examples = [_examples(model, count, show if exact else 0) for count in counts]
-    if as_json:
-        results = [count_json(model, count) for count in counts]
-        for result, shown in zip(results, examples, strict=True):
-            if shown:
-                result["examples"] = _examples_json(model, shown)
-        print_json(model.header() | {"results": results})
-    else:
-        _print_text(model, counts, examples)
+    try:
+        (_print_json if as_json else _print_text)(model, counts, examples)
+    finally:  # Also if the reader of our output has gone.
+        if exact and certificate:
+            spent = time.monotonic() - began
+            left = work["time_limit"] and max(work["time_limit"] - spent, 1e-3)
+            _certify(model, counts, certificate, certificate_limit, left)
     if not exact:
-        stop_early(work, skipped="examples and certificates" if show or certificate else None)
-    if certificate:
-        left = work["time_limit"] and max(work["time_limit"] - (time.monotonic() - began), 1e-3)
-        _certify(model, counts, certificate, certificate_limit, left)
+        stop_early(work, skipped="examples or certificates" if show or certificate else None)
 
 
-def _examples(model: Loaded, count: Count, limit: int) -> dict[Side, list[Completion]]:
+def _examples(model: Loaded, count: Count, limit: int) -> Examples:
     return {
         side: example_policies(model.mdp, count.tau, side, min(limit, getattr(count, side)))
         for side in (get_args(Side) if limit else ())
     }
 
 
-def _examples_json(model: Loaded, examples: dict[Side, list[Completion]]) -> dict[Side, Any]:
-    return {
-        side: [{"value": exact_text(model.shown(e.value)), "policy": e.policy} for e in some]
-        for side, some in examples.items()
-    }
+def _print_json(model: Loaded, counts: Sequence[Count], examples: Sequence[Examples]) -> None:
+    results = [count_json(model, count) for count in counts]
+    for result, shown in zip(results, examples, strict=True):
+        for side, some in shown.items():
+            result.setdefault("examples", {})[side] = [
+                {"value": exact_text(model.shown(e.value)), "policy": e.policy} for e in some
+            ]
+    print_json(model.header() | {"results": results})
 
 
-def _print_text(
-    model: Loaded, counts: Sequence[Count], examples: Sequence[dict[Side, list[Completion]]]
-) -> None:
+def _print_text(model: Loaded, counts: Sequence[Count], examples: Sequence[Examples]) -> None:
     mdp = model.mdp
     click.echo(
         f"{model.title}: {mdp.size} states, {brief_text(mdp.policies)} policies, "

@@ -123,17 +123,17 @@ def command(
             progress=True,
         )
     title = loaded.title + ", with costs and tau negated" * loaded.cost if loaded else None
-    if as_json:
-        header = loaded.header() if loaded else {"model": None}
-        print_json(header | summary.campaign_json(campaign, report))
-    else:
-        _print(campaign, title)
-    if report is not None:
+    if report is not None:  # First, in case the reader of our output goes away.
         for name, text in proofs_check.report_files(campaign, model=title).items():
             Path(report, name).parent.mkdir(exist_ok=True)
             with replacing(Path(report, name)) as scratch:
                 scratch.write_text(text, encoding="utf-8")
         click.echo(f"Wrote {Path(report, 'report.html')} and the files beside it.", err=True)
+    if as_json:
+        header = loaded.header() if loaded else {"model": None}
+        print_json(header | summary.campaign_json(campaign, report))
+    else:
+        _print(campaign, title)
     if not campaign.passed:
         click.get_current_context().exit(CHECK_FAILED)
 

@@ -95,3 +95,11 @@ def test_printed_bounds_are_rounded_outward(density, power, near_one):
     low, high = map(read, bounds_text(density, density).removeprefix("from ").split(" to "))
     assert low <= density <= high
     assert high - low <= min(density, 1 - density) / 20
+
+
+def test_a_certificate_never_replaces_the_model(tmp_path):
+    path = tmp_path / "model.json"
+    run("convert", EASY, path)
+    before = path.read_bytes()
+    assert run("count", path, "--tau", 0, "--certificate", path).exit_code == 2
+    assert path.read_bytes() == before
