@@ -25,6 +25,7 @@ class Checkpoint:
         self._path, self._plan = Path(path), plan
 
     def save(self, ledger: Ledger) -> None:
+        ledger.check()
         reduced = self._plan.reduced
         tasks = [
             {
@@ -92,7 +93,12 @@ class Checkpoint:
             tally = {(lo, hi): int(fmpz(n)) // reduced.factor for lo, hi, n in task["settled"]}
             return Account(Counter(tally), list(map(box, task["open"])))
 
-        return Ledger(self._plan, list(map(account, tasks)))
+        ledger = Ledger(self._plan, list(map(account, tasks)))
+        try:
+            ledger.check()
+        except RuntimeError:
+            raise self._refusal("does not account for every policy") from None
+        return ledger
 
     @cached_property
     def _model(self) -> str:

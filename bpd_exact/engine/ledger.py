@@ -68,7 +68,15 @@ class Ledger:
         policies = sum(box.policies for account in self.accounts for box in account.open)
         return policies / (self.plan.reduced.system.policies * len(self.accounts))
 
+    def check(self) -> None:
+        """Refuse to go on from an update that an exception tore, such as a signal handler's."""
+        for account in self.accounts:
+            total = account.tally.total() + sum(box.policies for box in account.open)
+            if total != self.plan.reduced.system.policies:
+                raise RuntimeError("the count's record does not hold every policy exactly once")
+
     def sides(self) -> Sides:
+        self.check()
         known: Sides = {}
         factor = self.plan.reduced.factor
         for task, account in zip(self.plan.tasks, self.accounts, strict=True):

@@ -24,6 +24,7 @@ from bpd_exact.solving.system import ZERO, System
 # The kernel keeps a dense table for each depth. Larger systems take the sparse method.
 KERNEL_STATES = 128
 KERNEL_ENTRIES = 1 << 24
+HUGE = 1000  # Times the largest reward.
 
 
 class Task(NamedTuple):
@@ -100,18 +101,22 @@ def _choose(system: System, thresholds: list[fmpq]) -> list[tuple[Method, list[f
         usable = tau is not None and tau in rest and len(finite) == states
         if usable and (method := Reachability.at(system, finite)):
             chosen.append((method, [rest.pop(rest.index(method.bins.thresholds[0]))]))
-    if not rest:
-        return chosen
 
-    bins = Bins(rest, system.endless)
-    if deterministic:
-        return [*chosen, (Paths(system, bins), rest)]
-    if small and len({bins.of(solution.start) for solution in extremes()}) > 1:
-        from bpd_exact.engine.kernel.method import Kernel
+    def searching(taus: list[fmpq]) -> Method:
+        bins = Bins(taus, system.endless)
+        if deterministic:
+            return Paths(system, bins)
+        if small and len({bins.of(solution.start) for solution in extremes()}) > 1:
+            from bpd_exact.engine.kernel.method import Kernel
 
-        if kernel := Kernel.of(system, bins, *extremes()):
-            return [*chosen, (kernel, rest)]
-    return [*chosen, (Completions(system, bins), rest)]
+            return Kernel.of(system, bins, *extremes()) or Completions(system, bins)
+        return Completions(system, bins)
+
+    # Where values can be infinite, one huge threshold would widen the kernel's windows for all.
+    huge = HUGE * max(abs(row.reward) for rows in system.rows for row in rows)
+    far = [tau for tau in rest if system.endless and abs(tau) > huge]
+    groups = [[tau for tau in rest if tau not in far], far]
+    return chosen + [(searching(taus), taus) for taus in groups if taus]
 
 
 def _near_an_extreme(system: System, thresholds: Sequence[fmpq]) -> bool:

@@ -3,8 +3,6 @@
 import heapq
 from typing import NamedTuple
 
-from flint import fmpq
-
 from bpd_exact.solving.linear import substituted, without_self_loop
 from bpd_exact.solving.loops import paying_loops
 from bpd_exact.solving.system import ONE, ZERO, Row, System
@@ -73,9 +71,7 @@ def leaving(row: Row, state: int) -> Row:
     """An equivalent row that does not return to ``state``, unless it pays there for ever."""
     if row.moves.get(state) != ONE:
         return without_self_loop(row, state)
-    if row.reward:
-        return Row(fmpq(1 if row.reward > 0 else -1), row.moves, ZERO, row.copies)
-    return Row(ZERO, {}, ONE, row.copies)
+    return row if row.reward else Row(ZERO, {}, ONE, row.copies)
 
 
 def _merged(

@@ -5,6 +5,7 @@ long time. So it alternates with *soundings*: passes that split only the boxes a
 each lighter than the last. Every pass proves lower bounds on the three sides; the best are kept.
 """
 
+import contextlib
 import math
 import time
 import warnings
@@ -61,11 +62,10 @@ class Schedule:
             if self._checkpoint and saved:
                 self._main = self._checkpoint.ledger(saved)
             self._save()
-            try:
+            with contextlib.suppress(_OutOfTime):
                 self._rounds()
-            finally:
-                self._learn(self._main)
-                self._save()
+            self._learn(self._main)
+            self._save()
         except _OutOfTime:
             pass
         finally:

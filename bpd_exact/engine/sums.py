@@ -11,6 +11,7 @@ from flint import fmpq, fmpz_poly
 
 from bpd_exact.engine.boxes import Bins, Box, Budget, Progress
 from bpd_exact.engine.distribution import enumerate_values, independent_parts
+from bpd_exact.rationals import from_flint
 from bpd_exact.solving.system import System
 
 PART_POLICIES = 1 << 13  # Distinct policies in a part that is enumerated: 0.2 s or so.
@@ -64,7 +65,7 @@ class Sums:
             scaled = _scaled(self._parts)
             marks = [(tau - base - scaled.least) * scaled.unit for tau in self.bins.thresholds]
             # The sums below each mark, then those up to it, and last of all every sum.
-            limits = [int(n) for m in marks for n in (-(-m.p // m.q), m.p // m.q + 1)]
+            limits = [n for m in map(from_flint, marks) for n in (math.ceil(m), math.floor(m) + 1)]
             fewer = _convolve if self.name.endswith("convolved") else _meet
             running = [0, *fewer(scaled.parts, limits), finite]
             counts.update({i: running[i + 1] - running[i] for i in range(self.bins.last + 1)})

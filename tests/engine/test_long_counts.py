@@ -1,5 +1,6 @@
 """Stopping early, checkpoints and clusters. Nothing here asserts how long anything takes."""
 
+import hashlib
 import json
 import math
 import shutil
@@ -19,6 +20,7 @@ from bpd_exact.cli.main import main
 from bpd_exact.engine import schedule
 from bpd_exact.engine.boxes import Budget, work
 from bpd_exact.engine.forecast import splits_left
+from bpd_exact.engine.ledger import Account
 from bpd_exact.engine.plan import Plan
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -211,3 +213,24 @@ def test_an_easy_threshold_is_not_starved_by_a_hopeless_one(monkeypatch):
     hard, found = stop.value.counts
     assert found == bpd.count(mdp, easy)
     assert hard.undecided and hard.above >= found.above
+
+
+def test_a_torn_update_never_reaches_the_checkpoint(tmp_path, monkeypatch):
+    def torn(account, hands):
+        account.lent.append(account.waiting[:])
+        raise SystemExit
+
+    mdp, path = bpd.chain(6), tmp_path / "saved.json"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Account, "lend", torn)
+        bpd.count(mdp, 0, checkpoint=path)
+    assert bpd.count(mdp, 0, checkpoint=path) == bpd.reference_count(mdp, 0)
+
+
+def test_a_checkpoint_that_misses_policies_is_refused(tmp_path):
+    saved = json.loads((SAVED / "checkpoint-1.json").read_text())
+    del saved["sha256"], saved["tasks"][0]["open"][0]
+    digest = hashlib.sha256(json.dumps(saved, sort_keys=True, separators=(",", ":")).encode())
+    (tmp_path / "saved.json").write_text(json.dumps(saved | {"sha256": digest.hexdigest()}))
+    with pytest.raises(bpd.BPDError, match="every policy"):
+        bpd.count(bpd.grid(), 0, checkpoint=tmp_path / "saved.json")

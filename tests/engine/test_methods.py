@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import bpd_exact as bpd
 from bpd_exact.engine import completions, paths, sums
 from bpd_exact.engine.boxes import Bins, Box, Budget, sides, work
-from bpd_exact.engine.kernel import layout
+from bpd_exact.engine.kernel import layout, workspace
 from bpd_exact.engine.kernel import method as kernel
+from bpd_exact.engine.plan import Plan
 from bpd_exact.engine.reachability import Reachability
 from bpd_exact.engine.reduction import reduce
 from bpd_exact.rationals import from_flint, to_flint
@@ -73,7 +74,7 @@ def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves):
     taus, reduced, bins = prepared(mdp, data)
     method = kernel_for(reduced.system, bins)
     assume(method)
-    with mock.patch.object(kernel, "LANE_LEAVES", leaves):
+    with mock.patch.object(workspace, "LANE_LEAVES", leaves):
         assert counted(method, reduced, len(taus), budget, tier) == expected(mdp, taus)
 
 
@@ -201,3 +202,20 @@ def test_sums(mdp, data, polynomial_bits):
 def test_the_public_count(mdp, data):
     taus = data.draw(st.lists(thresholds(mdp), max_size=3))
     assert list(bpd.count_many(mdp, taus)) == [bpd.reference_count(mdp, tau) for tau in taus]
+
+
+@pytest.mark.parametrize("scale", [1, Fraction(1, 10**15)])
+def test_infinite_values_leave_the_floats_their_precision(scale):
+    plain = bpd.random_mdp(10, 2, branching=3, seed=2)
+    rows = [
+        (s, a, t, p * Fraction(9, 10), -r * scale / Fraction(9, 10))
+        for s, a, t, p, r in plain.transitions()
+    ]
+    rows += [(s, a, "end", "1/10") for s in plain.states for a in plain.actions(s)]
+    rows += [(s, "wait", s, 1, -scale) for s in plain.states]
+    plan = Plan(bpd.MDP(rows, gamma=1, start=plain.start), (-(10**18), -4 * scale))
+    with mock.patch.object(completions.Completions, "advance") as exact:
+        found = counted(plan.tasks[0].method, plan.reduced, 1, Budget(60, probe=True))
+    above = sum(value < 4 for _, value in bpd.enumerate_policies(plain))
+    assert plan.tasks[0].thresholds == (-4 * scale,)
+    assert found[0][2] >= above > 0 and not exact.called

@@ -1,34 +1,21 @@
 """The kernel as a counting method, which passes near ties on to exact arithmetic."""
 
-import math
-import statistics
 import threading
-from typing import NamedTuple
 
 import numpy as np
 
 from bpd_exact.engine.boxes import Bins, Box, Budget, Progress, Span
 from bpd_exact.engine.completions import Completions
 from bpd_exact.engine.kernel import layout
-from bpd_exact.engine.kernel.layout import ENDLESS, aligned
+from bpd_exact.engine.kernel.layout import ENDLESS
 from bpd_exact.engine.kernel.limbs import SMALL, from_limbs, to_limbs
 from bpd_exact.engine.kernel.precision import Precision, nearest, precision, rounded_up
 from bpd_exact.engine.kernel.search import search
-from bpd_exact.engine.kernel.vectors import WIDTH
+from bpd_exact.engine.kernel.workspace import Workspace, allocate
 from bpd_exact.solving.optimise import Solution
 from bpd_exact.solving.system import System
 
-LANE_LEAVES = 512  # Boxes of up to this many distinct policies are enumerated without bounds.
 CALL_WORK = 12_000_000  # Table entries over all splits of one call: some 50 ms.
-SPARE_BOXES = 256  # Near ties that one call may hand back.
-
-
-class Workspace(NamedTuple):
-    tables: layout.Tables
-    bounds: layout.Bounds
-    stack: layout.Stack
-    lanes: layout.Lanes
-    output: layout.Output
 
 
 class Kernel:
@@ -89,7 +76,9 @@ class Kernel:
         if box.tier == layout.TIED:
             return self._exact.advance(box, budget, progress)
         if not hasattr(self._local, "workspace"):
-            self._local.workspace = self._allocate()
+            self._local.workspace = allocate(
+                self._system, self._unit, self._root_bounds, len(self._spans)
+            )
         work: Workspace = self._local.workspace
         problem, depth = self._problem, len(box.picks)
         work.output.tally[:] = 0
@@ -130,63 +119,3 @@ class Kernel:
                 ledger[-1][1] -= policies
                 if not ledger[-1][1]:
                     ledger.pop()
-
-    def _allocate(self) -> Workspace:
-        states, rows = len(self._system.rows), len(self._picks)
-        depths, limbs = states + 1, self._system.policies.bit_length() // 32 + 1
-        arity = max(2, statistics.median_high(map(len, self._system.rows)))
-        size = max(2, min(states, int(math.log(LANE_LEAVES + 0.5, arity))))
-
-        def ints(*shape: int) -> layout.Ints:
-            return np.zeros(shape, np.int64)
-
-        tables = layout.Tables(
-            moves=aligned(depths, rows + 1, (states // WIDTH + 1) * WIDTH),
-            reward=aligned(depths, rows + 1),
-            scale=aligned(depths, rows + 1),
-            state=ints(depths, states),
-        )
-        self._fill_root(tables)
-        bounds = layout.Bounds(
-            own=aligned(depths, states, 2),
-            children=aligned(depths, states, WIDTH),
-            spread=aligned(depths, states, WIDTH),
-            start=aligned(depths, WIDTH),
-            next=aligned(states, WIDTH),
-            leak=aligned(states),
-            constants=np.array([[(-1.0) ** i, i // 2] for i in range(WIDTH)]).T.copy(),
-            reach=aligned(WIDTH),
-        )
-        bounds.own[0] = np.reshape(self._root_bounds, (states, 2))
-        stack = layout.Stack(
-            ints(depths), ints(depths), ints(depths, 2), ints(depths, limbs), aligned(depths)
-        )
-        lanes = layout.Lanes(
-            table=aligned(size + 1, 1 + size * arity, size + 2, WIDTH),
-            copies=aligned(1 + size * arity, WIDTH),
-            weight=aligned(size + 1, WIDTH),
-            action=ints(size + 1),
-            edges=aligned(layout.LANE_WINDOWS, 2, WIDTH),
-            beyond=aligned(layout.LANE_WINDOWS, 2, WIDTH),
-            span=ints(WIDTH, 2),
-            leaves=ints(WIDTH),
-            policies=ints(WIDTH, limbs),
-            picks=ints(WIDTH, depths),
-        )
-        boxes = ints(2 * rows + 2 * WIDTH + SPARE_BOXES, 3 + depths)
-        return Workspace(
-            tables, bounds, stack, lanes, layout.Output(ints(3, len(self._spans), limbs), boxes)
-        )
-
-    def _fill_root(self, tables: layout.Tables) -> None:
-        tables.state[0] = range(len(self._system.rows))
-        tables.scale[0] = tables.scale[:, -1] = 1.0
-        owned = [(state, self._system.rows[state][action]) for state, action in self._picks]
-        for i, (state, row) in enumerate([*owned, (None, self._system.start)]):
-            if state in row.moves:  # In a reduced system, this is a loop that loses for ever.
-                tables.reward[0, i], tables.moves[0, i, 0] = -ENDLESS, 1.0
-                continue
-            tables.reward[0, i] = nearest(row.reward / self._unit)
-            tables.moves[0, i, 0] = nearest(row.stop)
-            for target, weight in row.moves.items():
-                tables.moves[0, i, 1 + target] = nearest(weight)
