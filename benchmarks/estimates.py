@@ -3,10 +3,10 @@
 Run ``python benchmarks/estimates.py [rare] [coverage] [large]``; with no argument, all three.
 """
 
-import multiprocessing
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -76,9 +76,9 @@ def coverage() -> None:
 def large() -> None:
     """Each model in a process of its own, so that the peak memory is that model's."""
     heading("Model", "Best, s", "Worst, s", f"{LARGE_SAMPLES:,} additive samples, s", "Peak MB")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name in LARGE:
-            line(name, *pool.apply(measure, [name]))
+            line(name, *pool.submit(measure, name).result())
 
 
 def measure(name: str) -> list[str]:
@@ -97,6 +97,7 @@ def measure(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
+    # A child process inherits its parent's peak memory, so ``large`` goes first.
     parts = {"large": large, "rare": rare, "coverage": coverage}
-    for part in sys.argv[1:] or parts:
+    for part in sorted(sys.argv[1:] or parts, key=list(parts).index):
         parts[part]()
