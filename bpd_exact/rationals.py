@@ -41,7 +41,7 @@ def exact(number: Number, place: str) -> Fraction:
 
 def parse(number: object) -> tuple[Fraction, int]:
     """A number's value, and its significant digits if it is a decimal (0 for integers and p/q)."""
-    if isinstance(number, Rational) and not isinstance(number, bool):
+    if not isinstance(number, str | float | bool) and isinstance(number, Rational):
         top, bottom = number.numerator, number.denominator
         if type(number) is Fraction and type(top) is type(bottom) is int:
             return number, 0
@@ -52,24 +52,25 @@ def parse(number: object) -> tuple[Fraction, int]:
         raise LimitExceeded(f"{quoted(text)} is past the limit of {limits.DIGITS:,} digits")
     if ratio := _RATIO.fullmatch(text):
         sign, above, below = ratio.groups("1")
-        if not fmpz(below):
+        if not below.strip("0"):
             raise BPDError(f"{quoted(text)} divides by zero")
         return Fraction(_integer(sign, above), _integer("", below)), 0
     if decimal := _DECIMAL.fullmatch(text):
         sign, whole, part, power, percent = decimal.groups("")
-        exponent = _integer(power[:1], power.lstrip("+-") or "0")
+        exponent = _integer(power[0], power.lstrip("+-")) if power else 0
         if abs(exponent) > limits.EXPONENT:
             raise LimitExceeded(
                 f"{quoted(text)} is past the limit of {limits.EXPONENT:,} on exponents"
             )
         shift = exponent - len(part) - 2 * len(percent)
-        value = Fraction(_integer(sign, whole + part) * 10 ** max(shift, 0), 10 ** max(-shift, 0))
+        top = _integer(sign, whole + part)
+        value = Fraction(top, 10**-shift) if shift < 0 else Fraction(top * 10**shift)
         return value, len((whole + part).lstrip("0"))
     raise BPDError(f"{quoted(text)} is not a finite number such as 3, -0.25, 1e-6 or 1/3")
 
 
 def _integer(sign: str, digits: str) -> int:
-    size = int(fmpz(digits))  # int() alone stops at 4,300 digits.
+    size = int(digits if len(digits) < 100 else fmpz(digits))  # int() stops at 4,300 digits.
     return -size if sign == "-" else size
 
 

@@ -12,7 +12,7 @@ from bpd_exact.rationals import Number, brief_text, decimal_text, exact, parse
 
 SNAP_DIGITS = range(15, 18)
 SNAP_DENOMINATOR = 10_000
-SNAP_RADIUS = Fraction(1, 10**14)
+SNAP_SCALE = 10**14  # The radius is max(1, |x|) over this.
 TOLERANCE, FLOAT32_TOLERANCE = Fraction(1, 10**12), Fraction(1, 10**6)
 
 RULES = {
@@ -55,11 +55,11 @@ def _entry(number: object) -> Entry:
     written, digits = parse(number)
     snapped = written
     if digits in SNAP_DIGITS and written.denominator > 1:
-        size = abs(written)
-        radius = SNAP_RADIUS * size if size > 1 else SNAP_RADIUS
-        simple = simplest_near(size, radius, SNAP_DENOMINATOR)
-        if simple is not None and simple != size:
-            snapped = simple if written > 0 else -simple
+        top, bottom = written.as_integer_ratio()
+        size = abs(top)
+        simple = _simplest(size, bottom, max(size, bottom), SNAP_SCALE, SNAP_DENOMINATOR)
+        if simple and simple != (size, bottom):
+            snapped = Fraction(*simple) if top > 0 else -Fraction(*simple)
     return Entry(written, snapped, digits > 0, type(number).__name__ == "float32")
 
 
@@ -74,22 +74,28 @@ def simplest_near(centre: Fraction, radius: Fraction, most: float = math.inf) ->
     >>> simplest_near(Fraction(33, 100), Fraction(1, 50))
     Fraction(1, 3)
     """
-    # The interval is [a/b, c/d], and d = 0 stands for infinity.
-    middle, half = centre.numerator * radius.denominator, radius.numerator * centre.denominator
-    b = d = centre.denominator * radius.denominator
-    a, c = max(middle - half, 0), middle + half
-    nearest = max((2 * middle + b) // (2 * b), 1)
-    if a <= nearest * b <= c:
-        return Fraction(nearest)
-    # Follow the continued fraction that the two ends share, until an integer lies between them.
-    # The answer is (p x + p0) / (q x + q0), where x is the simplest number in the interval.
-    p, p0, q, q0 = 1, 0, 0, 1
+    top, bottom = centre.as_integer_ratio()
+    simple = _simplest(top, bottom, radius.numerator * bottom, radius.denominator, most)
+    return simple and Fraction(*simple)
+
+
+def _simplest(top: int, bottom: int, slack: int, scale: int, most: float) -> tuple[int, int] | None:
+    """``simplest_near`` in integers, for centre top / bottom and radius slack / (scale bottom).
+
+    p/q is near enough if its miss, |q top - p bottom|, is at most q slack / scale. The answer is
+    the first such fraction on the Stern-Brocot path to the centre. Euclid's remainders are the
+    misses of the convergents, and between two of those the path nears the centre from one side.
+    """
+    nearest = max((2 * top + bottom) // (2 * bottom), 1)
+    if abs(top - nearest * bottom) * scale <= slack:
+        return nearest, 1
+    q0, q, miss0, miss = 0, 1, bottom, top % bottom
     while q <= most:
-        whole = (a - 1) // b if a else 0  # The greatest integer below the interval.
-        p, p0, q, q0 = p * whole + p0, p, q * whole + q0, q
-        a, b, c, d = d, c - whole * d, b, a - whole * b
-        if a <= b:  # The next integer was inside, so what remains of x is 1.
-            return Fraction(p + p0, q + q0) if q + q0 <= most else None
+        steps = miss0 // miss
+        q0, q, miss0, miss = q, q0 + steps * q, miss, miss0 - steps * miss
+        if miss * scale <= q * slack:
+            q -= (q * slack - miss * scale) // (q0 * slack + miss0 * scale) * q0  # Steps to spare.
+            return (max((2 * top * q + bottom) // (2 * bottom), 1), q) if q <= most else None
     return None
 
 
@@ -123,9 +129,10 @@ class Repairer:
             snapped = [given.snapped for given in row]
             if _sum_to_one(snapped):
                 return self._record("snapped", written, snapped)
-        if _sum_to_one(written):
+        parts, common = _over_common_denominator(written)
+        total, tolerance = sum(parts), self.tolerance
+        if total == common:
             return written
-        total, tolerance = sum(written, Fraction(0)), self.tolerance
         if tolerance is None:
             tolerance = FLOAT32_TOLERANCE if any(given.float32 for given in row) else TOLERANCE
         if not self.strict:
@@ -135,9 +142,13 @@ class Repairer:
             ]
             if _sum_to_one(rounded):
                 return self._record("rounded", written, rounded)
-            if abs(total - 1) <= tolerance:
-                return self._record("normalised", written, [share / total for share in written])
-        raise InvalidMDP(f"probabilities sum to {_shown(total)}, not 1; {self._remedy(total)}")
+            gap = abs(total - common)
+            if gap * tolerance.denominator <= tolerance.numerator * common:
+                largest = Fraction(max(parts) * gap, total * common)
+                self._tally("normalised", len(parts) - parts.count(0), largest)
+                return [Fraction(part, total) for part in parts]
+        found = Fraction(total, common)
+        raise InvalidMDP(f"probabilities sum to {_shown(found)}, not 1; {self._remedy(found)}")
 
     def _remedy(self, total: Fraction) -> str:
         gap, copies = abs(total - 1), round(total)
@@ -156,15 +167,24 @@ class Repairer:
 
     def _record(self, rule: str, old: list[Fraction], new: list[Fraction]) -> list[Fraction]:
         changes = [abs(a - b) for a, b in zip(old, new, strict=True) if a != b]
-        entries, largest = self.changes.get(rule, (0, Fraction(0)))
-        self.changes[rule] = entries + len(changes), max(largest, *changes)
+        self._tally(rule, len(changes), max(changes))
         return new
+
+    def _tally(self, rule: str, entries: int, largest: Fraction) -> None:
+        earlier, record = self.changes.get(rule, (0, largest))
+        self.changes[rule] = earlier + entries, max(record, largest)
+
+
+def _over_common_denominator(shares: Sequence[Fraction]) -> tuple[list[int], int]:
+    """Numerators and their denominator, which add far faster than fractions do."""
+    ratios = [share.as_integer_ratio() for share in shares]
+    common = math.lcm(*[bottom for _, bottom in ratios])
+    return [top * (common // bottom) for top, bottom in ratios], common
 
 
 def _sum_to_one(shares: Sequence[Fraction]) -> bool:
-    """Say whether ``sum(shares) == 1``, without reducing each partial sum."""
-    common = math.lcm(*[share.denominator for share in shares])
-    return sum([share.numerator * (common // share.denominator) for share in shares]) == common
+    parts, common = _over_common_denominator(shares)
+    return sum(parts) == common
 
 
 def _shown(number: Fraction) -> str:

@@ -21,6 +21,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _SERIAL_DATES = range(36526, 73051)  # The years 2000 to 2099, as spreadsheets number their days.
+_PLAIN = re.compile(r"-?[0-9]+\.[0-9]{4,}(?:e[-+][0-9]+)?")  # As programs print floats.
 _EITHER_WAY = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,])\d{3}\s*%?")
 _GROUPED = re.compile(
     r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}([.,'\N{RIGHT SINGLE QUOTATION MARK}\s])\d{3}(?:\1\d{3})*"
@@ -68,7 +69,9 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """
     marks: set[str] = set()
     for cell in cells:
-        if not _EITHER_WAY.fullmatch(cell):
+        if _PLAIN.fullmatch(cell):
+            marks.add(".")
+        elif not _EITHER_WAY.fullmatch(cell):
             marks.update(mark for mark in ".," if mark in _ungrouped(cell))
     if not marks and delimiter != ";":
         return "."
@@ -77,6 +80,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
 
 def read_number(cell: str, mark: str | None, column: str) -> Entry:
     """Read a probability or a reward, given the table's decimal mark."""
+    if _PLAIN.fullmatch(cell):
+        return entry(cell, column)
     text = cell
     if either := _EITHER_WAY.fullmatch(cell):
         if either[1] != mark and column != "probability":
