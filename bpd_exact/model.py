@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
@@ -225,10 +225,31 @@ def _several(names: Iterable[Name]) -> Iterable[Name]:
     return [names] if isinstance(names, str | int) else names
 
 
+class _Naming:
+    """``str``, except that it refuses to make two names of equal objects, such as 1 and 1.0."""
+
+    def __init__(self) -> None:
+        self.names: dict[Hashable, str] = {}
+
+    def __call__(self, given: object) -> str:
+        name = str(given)
+        try:
+            first = name if name is given else self.names.setdefault(given, name)
+        except TypeError:  # Such as a list of coordinates, which only its text identifies.
+            return name
+        if first != name:
+            raise InvalidMDP(
+                f"{quoted(first)} and {quoted(name)} are equal but print differently, so they "
+                "would be two names; give them one type"
+            )
+        return name
+
+
 def _tabulate(transitions: Iterable[Any], states: Iterable[Name], repairer: Repairer) -> Table:
     """Group transitions by state and action, and make their numbers exact."""
     raw: dict[str, dict[str, list[tuple[str, Entry, Entry]]]] = {}
-    for state in map(str, _several(states)):
+    state_name, action_name = _Naming(), _Naming()
+    for state in map(state_name, _several(states)):
         if state in raw:
             raise InvalidMDP(f"the list of states names {quoted(state)} twice")
         raw[state] = {}
@@ -245,7 +266,7 @@ def _tabulate(transitions: Iterable[Any], states: Iterable[Name], repairer: Repa
             raise InvalidMDP(
                 f"transition {position} must be (state, action, next, probability[, reward])"
             ) from None
-        state, action, successor = str(state), str(action), str(successor)
+        state, action, successor = state_name(state), action_name(action), state_name(successor)
         try:
             numbers = entry(probability, "probability"), entry(reward, "reward")
         except BPDError as error:

@@ -220,6 +220,8 @@ def _start(start: Any, size: int) -> Any:
 def _tensor(array: Any, name: str, depth: int = 0) -> Tensor:
     import numpy as np
 
+    if np.ma.is_masked(array):
+        raise InvalidMDP(f"{name}: some entries are masked; give their values with .filled(...)")
     if hasattr(array, "tocoo"):
         sparse = array.tocoo(copy=True)
         sparse.sum_duplicates()

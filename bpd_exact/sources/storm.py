@@ -4,6 +4,7 @@ Storm runs in a process of its own. It prints to standard output, does not heed 
 on some malformed files; none of that should happen to the caller.
 """
 
+import codecs
 import functools
 import importlib.util
 import json
@@ -64,7 +65,8 @@ def read_storm(path: Path, options: Options) -> MDP:
 
 
 def _exported(path: Path, constants: str) -> Any:
-    if huge := _HUGE_EXPONENT.search(read_bytes(path)):  # Storm would spend minutes on it.
+    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)  # Storm cannot parse the mark.
+    if huge := _HUGE_EXPONENT.search(content):  # Storm would spend minutes on it.
         exact(huge[0].decode(), "a number")
     if importlib.util.find_spec("stormpy") is None:
         raise BPDError("this format needs stormpy: install the extra, pip install '.[storm]'")
@@ -75,17 +77,14 @@ def _exported(path: Path, constants: str) -> Any:
         "memory": limits.STORM_BYTES,
     }
     with tempfile.TemporaryDirectory() as folder:
-        target = Path(folder, "model.json")
-        command: list[Any] = [
-            sys.executable,
-            "-P",
-            worker,
-            path,
-            constants,
-            target,
-            json.dumps(caps),
-        ]
-        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        source, target = Path(folder, f"model{path.suffix}"), Path(folder, "model.json")
+        source.write_bytes(content)
+        arguments = [str(worker), str(source), constants, str(target), json.dumps(caps)]
+        run = subprocess.run(
+            [sys.executable, "-P", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
         if run.returncode:
             last = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise InvalidMDP(
@@ -95,7 +94,8 @@ def _exported(path: Path, constants: str) -> Any:
         model = json.loads(target.read_bytes())
     if "error" in model:
         message = re.sub(r"^\w+Exception: ", "Storm reports: ", model["error"]).strip()
-        raise (LimitExceeded if "limit" in model else InvalidMDP)(message)
+        kind = LimitExceeded if "limit" in model else InvalidMDP
+        raise kind(message.replace(str(source), str(path)))
     return model
 
 

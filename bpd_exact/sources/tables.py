@@ -112,11 +112,15 @@ def _find_header(text: str) -> Header:
             f"{', '.join(SPELLINGS)}, separated by commas, semicolons or tabs{advice}"
         )
     for number, line in enumerate(lines[: best.line - 1], 1):  # Sorting a sheet moves its header.
-        cells = dict(enumerate(_cells(line, best.delimiter)))
-        share = cells.get(best.positions.get("probability", -1), "")
-        if sum(map(bool, cells.values())) >= 4 and re.fullmatch(r"[\d.,/%eE -]+", share):
+        cells = _cells(line, best.delimiter)
+        if _is_transition(cells, best) and not cells[0].startswith("#"):
             raise InvalidMDP(f"line {number} looks like a transition, but lies above the header")
     return best
+
+
+def _is_transition(row: list[str], header: Header) -> bool:
+    share = dict(enumerate(row)).get(header.positions.get("probability", -1), "")
+    return sum(map(bool, row)) >= 4 and bool(re.fullmatch(r"[\d.,/%eE -]+", share))
 
 
 def _check_header(header: Header, text: str) -> list[str]:
@@ -150,7 +154,7 @@ def _body(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold transitions, each with a cell under every title."""
     width = max(i for i, title in enumerate(header.titles, 1) if title)
     for line, row in _rows(text, header):
-        if not any(row[1:]) and (not any(row) or row[0].startswith("#")):
+        if not any(row) or (row[0].startswith("#") and not _is_transition(row, header)):
             continue
         if any(row[width:]):
             raise InvalidMDP(
@@ -168,11 +172,27 @@ def _survey(text: str, header: Header) -> set[str]:
     numeric = [at[column] for column in ("probability", "reward") if column in at]
     states: set[str] = set()
     numbers: set[str] = set()
-    for _, row in _body(text, header):
+    hashed, plain = 0, False
+    for line, row in _body(text, header):
         states.update(named(row))
         numbers.update([row[i] for i in numeric])
         check_size(states=len(states))
+        if row[0].startswith("#"):
+            hashed = hashed or line
+        else:
+            plain = True
+    if hashed and plain and not _enters_hashed(text, header):
+        raise InvalidMDP(
+            f"line {hashed} begins with # but holds a transition; if it is a comment, delete it, "
+            "and if the # is part of a name, put an apostrophe before it"
+        )
     return numbers
+
+
+def _enters_hashed(text: str, header: Header) -> bool:
+    """Whether the first column holds states, and some successor's name begins with #."""
+    at = header.positions
+    return at["state"] == 0 and any(row[at["next"]][:1] == "#" for _, row in _body(text, header))
 
 
 def _transitions(text: str, header: Header, mark: str | None) -> Iterator[list[Any]]:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bpd_exact import BPDError, LimitExceeded, enumerate_policies, from_arrays, limits, load
+from bpd_exact import MDP, BPDError, LimitExceeded, enumerate_policies, from_arrays, limits, load
 
 # Forest management: wait, with a 1 in 10 chance of fire, or cut.
 P = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0]] * 3])
@@ -132,3 +132,16 @@ def test_the_limit_on_size_applies_before_unpacking(tmp_path, monkeypatch):
     np.savez_compressed(tmp_path / "m.npz", P=np.zeros((2, 99, 99)), R=R)
     with pytest.raises(LimitExceeded):
         load(tmp_path / "m.npz")
+
+
+def test_a_mask_is_not_dropped():
+    rewards = np.ma.masked_equal([[1, 2, 9], [3, 4, 5]], 9)
+    with pytest.raises(BPDError, match="rewards: some entries are masked"):
+        from_arrays(np.full((3, 2, 2), 0.5), rewards, gamma=0.9, start=0)
+
+
+@pytest.mark.parametrize(("state", "successor"), [(1, 1.0), (1, True), ((1,), (np.int64(1),))])
+def test_equal_objects_do_not_become_two_states(state, successor):
+    with pytest.raises(BPDError, match="equal but print differently"):
+        MDP([(state, "stay", successor, 1, 1)], gamma=0.9, start=state)
+    assert MDP([(1, 0, np.int64(1), 1)], gamma=0.9, start=1).states == ("1",)

@@ -166,3 +166,10 @@ def test_storm_agrees_on_random_models(read, tmp_path, seed):
     totals = storm('Rmin=? [F "end"]'), storm('Rmax=? [F "end"]')
     assert extremes(mdp) == extremes(stopped) == totals
     assert extremes(aimed) == (storm('Pmin=? [F "hit"]'), storm('Pmax=? [F "hit"]'))
+
+
+def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
+    text = "mdp\nmodule m x:[0..1];\n[go] true -> (x'=1);\nendmodule\nrewards x=0:2; endrewards\n"
+    (tmp_path / "plain.nm").write_text(text)
+    (tmp_path / "marked.nm").write_text(text, "utf-8-sig", newline="\r\n")
+    assert load(tmp_path / "marked.nm", gamma=1) == load(tmp_path / "plain.nm", gamma=1)

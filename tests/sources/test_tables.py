@@ -41,6 +41,7 @@ SAME = {
     "no last newline": CLEAN.strip(),
     "padded": each_cell(lambda cell: f" {cell:12}"),
     "quoted and padded": each_cell(lambda cell: f' "{cell}" '),
+    "comments with commas": "# a,go,b,1,0\n" + CLEAN + "# rewards, in euros, by Monday\n",
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": "sep=;\n" + GERMAN,
     "quoted decimal commas": each_cell(lambda cell: '"' + cell.replace(".", ",") + '"'),
@@ -163,3 +164,9 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path, name):
     save(MDP([("s", "a", name, 1, "1/2")], gamma=0, start="s"), tmp_path / "m.csv")
     rows = list(csv.reader((tmp_path / "m.csv").read_text().splitlines()))
     assert rows[1] == ["s", "a", "'" + name, "1", "0.5"]
+
+
+def test_a_transition_that_is_commented_out_is_not_taken_for_a_state(read):
+    with pytest.raises(BPDError, match="line 6 begins with #"):
+        read(CLEAN + "# home,fly,goal,1,9\n")
+    assert read(CLEAN.replace("café", "#2")).states == ("home", "#2", "goal")
