@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from bpd_exact.cli.models import Loaded, Reader, model_options
-from bpd_exact.cli.outputs import FILE, check_outputs, log_option, plot_option
+from bpd_exact.cli.outputs import FILE, check_log, check_outputs, log_option, plot_option
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
 from bpd_exact.cli.work import stop_early, work_options
 from bpd_exact.counting import Interrupted, count_many
@@ -19,9 +19,12 @@ from bpd_exact.curves.building import (
     Span,
     every_value,
     spaced,
+    value_ends,
     value_span,
+    widened,
 )
 from bpd_exact.curves.result import Curve, answer, checked_span
+from bpd_exact.errors import BPDError
 from bpd_exact.output.curves import (
     comparison_table,
     cumulative_rows,
@@ -34,8 +37,10 @@ from bpd_exact.output.curves import (
 from bpd_exact.output.numbers import short_text
 from bpd_exact.rationals import brief_text, exact, exact_text
 from bpd_exact.results import Count
+from bpd_exact.sources.text import blaming
 
 LEAST_TIME = 0.01  # What a model still gets when the time limit is used up.
+LISTING_SHARE = 0.75  # Of the time limit, for --all. The rest is kept for a grid, should it fail.
 
 
 @click.command("curve")
@@ -94,17 +99,21 @@ def command(
     """
     if labels and len(labels) != len(names):
         raise click.UsageError(f"give --label once for each model: {len(names)}, not {len(labels)}")
-    if all_values and any(work[key] for key in ("time_limit", "checkpoint", "executor")):
-        note = "--all is bounded by --limit; it takes no time limit, checkpoint or scheduler"
-        click.echo(f"Note: {note}", err=True)
+    if all_values and (work["checkpoint"] or work["executor"]):
+        click.echo("Note: --all runs here, on one core, and keeps no checkpoint", err=True)
+    check_log(log, plot)
     check_outputs(names, checkpoint=work["checkpoint"], plot=plot, csv=csv, latex=latex)
     models = [read(name) for name in names]
     began = time.monotonic()
     span = _span(models, ends) if ends else None
-    if all_values:
-        found = [every_value(model.mdp, span, limit) for model in models]
+    found = _list_each(models, span, limit, work["time_limit"]) if all_values else None
+    cut_short = all_values and not found
+    if found:
         span = min(counts[0].tau for counts in found), max(counts[-1].tau for counts in found)
+        found = [widened(counts, span) for counts in found]
     else:
+        if cut_short:
+            click.echo("Note: too little time to list every value, so this is a grid", err=True)
         span = span or value_span(model.mdp for model in models)
         found = list(_count_each(models, spaced(span, steps), work, began))
     curves = [
@@ -125,18 +134,39 @@ def command(
             write_text(latex, curves_latex(curves))
         if plot:
             save_curves(curves, plot, log=log)
-    if not all(curve.exact for curve in curves):
+    if cut_short or not all(curve.exact for curve in curves):
         stop_early(work)
 
 
 def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
     """The library's range for what the user typed. Costs may come in either order."""
-    for end in set(ends) - {"best", "worst"}:
-        exact(end, "--range")  # So that an error names this option.
-    low, high = (
-        (max if end == "best" else min)(model.threshold(end) for model in models) for end in ends
-    )
+    named = [value_ends(model.mdp) for model in models if {"best", "worst"} & set(ends)]
+
+    def threshold(text: str) -> Fraction:
+        if text not in ("best", "worst"):
+            return -exact(text, "--range") if models[0].cost else exact(text, "--range")
+        end = (max if text == "best" else min)(values[text] for values in named)
+        if not isinstance(end, Fraction):
+            raise BPDError(f"--range: the {text} value is {models[0].shown(end)}; give a number")
+        return end
+
+    low, high = map(threshold, ends)
     return checked_span((high, low) if models[0].cost and low > high else (low, high))
+
+
+def _list_each(
+    models: Sequence[Loaded], span: Span | None, limit: int, time_limit: float | None
+) -> list[list[Count]] | None:
+    """The counts at every value of each model, or None if the time is too short."""
+    began, found = time.monotonic(), []
+    for model in models:
+        left = time_limit and time_limit * LISTING_SHARE - (time.monotonic() - began)
+        with blaming(model.name):
+            counts = every_value(model.mdp, span, limit, left)
+        if counts is None:
+            return None
+        found.append(counts)
+    return found
 
 
 def _count_each(

@@ -9,13 +9,14 @@ from typing import Any
 import click
 
 from bpd_exact.errors import BPDError
+from bpd_exact.measures.extremes import extreme, solves_quickly
 from bpd_exact.model import MDP
+from bpd_exact.output.numbers import interval_text
 from bpd_exact.rationals import Value, decimal_text, exact, exact_text
 from bpd_exact.repairs import RULES
 from bpd_exact.sources import load
 from bpd_exact.sources.native import checked_start, parse_json
 from bpd_exact.sources.text import blaming
-from bpd_exact.values import best_completion, worst_completion
 
 COST_NOTE = "--cost: values and tau are costs, so a bad policy costs at least tau"
 
@@ -41,7 +42,17 @@ class Loaded:
         """The library's tau for what the user typed: a number, ``best`` or ``worst``."""
         if text not in ("best", "worst"):
             return -exact(text, "--tau") if self.cost else exact(text, "--tau")
-        value = (best_completion if text == "best" else worst_completion)(self.mdp).value
+        found = extreme(self.mdp, text, solves_quickly(self.mdp))
+        if found.value is None:
+            low, high = sorted(Fraction(self.shown(end)) for end in found.bounds)
+            bounds = interval_text(low, high, 15)
+            click.echo(
+                f"Note: the {text} value is proved to lie in {bounds}. Finding it exactly may take "
+                "many minutes, which no time limit covers; a number for --tau avoids the wait.",
+                err=True,
+            )
+            found = extreme(self.mdp, text, exactly=True)
+        value = found.bounds[0]
         if not isinstance(value, Fraction):
             raise BPDError(f"the {text} value is {self.shown(value)}; give a number for tau")
         return value

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bpd_exact.cli.models import Loaded, Reader, model_options
-from bpd_exact.cli.outputs import check_outputs, log_option, plot_option
+from bpd_exact.cli.outputs import check_log, check_outputs, log_option, plot_option
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
 from bpd_exact.errors import BPDError
 from bpd_exact.rationals import brief_text, decimal_text, exact_text
@@ -38,20 +38,23 @@ def command(
     """
     if tau in ("best", "worst"):
         raise BPDError(f"the {tau} value depends on gamma; give a number for --tau")
+    check_log(log, plot)
     check_outputs([name], plot=plot)
     model = read(name)
     result = sweep(model.mdp, model.threshold(tau), limit=limit)
     shown = brief_text(model.shown(result.first.tau))
-    if as_json:
-        print_json(_document(model, result))
-    else:
-        click.echo(f"{model.title}: exact BPD at tau {shown} for every gamma in [0, 1)\n")
-        _print_text(result)
-    if plot:
-        from bpd_exact.output.plots import plain_label, saved_axes
+    try:
+        if as_json:
+            print_json(_document(model, result))
+        else:
+            click.echo(f"{model.title}: exact BPD at tau {shown} for every gamma in [0, 1)\n")
+            _print_text(result)
+    finally:  # Also when the reader of a long table, such as head, has gone.
+        if plot:
+            from bpd_exact.output.plots import plain_label, saved_axes
 
-        with saved_axes(plot) as ax:
-            result.plot(ax, log=log, label=plain_label(f"{model.title} at tau {shown}"))
+            with saved_axes(plot) as ax:
+                result.plot(ax, log=log, label=plain_label(f"{model.title} at tau {shown}"))
 
 
 # Gamma is the variable here, so a file that has none needs no --gamma.

@@ -2,8 +2,11 @@
 
 import math
 import random
+import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from numbers import Integral
 from typing import Any
 
 from bpd_exact.counting import count_many
@@ -14,74 +17,101 @@ from bpd_exact.errors import BPDError, LimitExceeded
 from bpd_exact.measures.extremes import extremes, solves_quickly
 from bpd_exact.model import MDP
 from bpd_exact.output.numbers import round_down
-from bpd_exact.rationals import Number, from_flint
+from bpd_exact.rationals import Number, Value, from_flint, to_flint
 from bpd_exact.results import Count
 from bpd_exact.solving.numbering import system_of
-from bpd_exact.solving.system import System
+from bpd_exact.solving.system import System, Worth
 
 STEPS, MAX_STEPS = 12, 10_000
 VALUE_LIMIT = 300_000
-PROBES = 32
+PROBES, FIRST_TRY = 32, 64
 
 Span = tuple[Fraction, Fraction]
 
 
 def curve(
     mdp: MDP,
+    taus: Iterable[Number] | None = None,
     *,
-    steps: int = STEPS,
+    steps: int | None = None,
     span: tuple[Number, Number] | None = None,
     all_values: bool = False,
     limit: int = VALUE_LIMIT,
     label: str = "",
+    time_limit: float | None = None,
     **work: Any,
 ) -> Curve:
-    """BPD at ``steps`` + 1 evenly spaced thresholds, or with ``all_values`` at every value.
+    """BPD at the thresholds ``taus``, at ``steps`` + 1 evenly spaced ones, or at ``all_values``.
 
-    ``span`` is the range of tau, by default from the worst value to the best. ``work`` holds the
-    options of ``count_many``, such as ``time_limit``. With ``all_values`` the work is instead
-    bounded by ``limit``, the number of values to work out, past which ``LimitExceeded`` is raised.
+    The default is 12 steps. ``span`` is the range of tau, by default that of ``taus`` or from the
+    worst value to the best. ``time_limit`` and ``work`` are the options of ``count_many``.
+    ``all_values`` raises ``LimitExceeded`` past ``time_limit``, or after ``limit`` values.
 
     >>> mdp = MDP([("s", "stay", "s", 1, 1), ("s", "quit", "end", 1, 3)], gamma=0.9, start="s")
     >>> whole = curve(mdp, all_values=True)
     >>> whole, whole.cumulative
     (<Curve: 2 thresholds from 3 to 10 (exact)>, Fraction(7, 2))
     """
-    ends = checked_span(span) if span else None
+    if (taus is not None) + (steps is not None) + all_values > 1:
+        raise BPDError("give only one of taus, steps and all_values")
+    ends = None if span is None else checked_span(span)
+    counts: Sequence[Count] | None
     if not all_values:
-        counts: Sequence[Count] = count_many(mdp, spaced(ends or value_span([mdp]), steps), **work)
+        if taus is None:
+            taus = spaced(ends or value_span([mdp]), STEPS if steps is None else steps)
+        counts = count_many(mdp, taus, time_limit=time_limit, **work)
     elif work:
-        raise BPDError(f"all_values takes no {', '.join(work)}; its work is bounded by limit")
-    else:
-        counts = every_value(mdp, ends, limit)
+        raise BPDError(f"all_values takes no {', '.join(work)}")
+    elif not (counts := every_value(mdp, ends, limit, time_limit)):
+        raise LimitExceeded("listing every value would pass the time limit; use steps or taus")
     return Curve(counts, label=label, span=ends)
 
 
 def spaced(span: Span, steps: int) -> list[Fraction]:
-    if not 1 <= steps <= MAX_STEPS:
-        raise BPDError(f"steps is {steps}; it must lie between 1 and {MAX_STEPS:,}")
+    if not (isinstance(steps, Integral) and 1 <= steps <= MAX_STEPS):
+        raise BPDError(f"steps is {steps!r}; it must be an integer between 1 and {MAX_STEPS:,}")
     low, high = span
-    return [low + (high - low) * k / steps for k in range(steps + 1)] if low < high else [low]
+    step = (high - low) / int(steps)
+    return [low + k * step for k in range(steps + 1)] if step else [low]
 
 
 def value_span(mdps: Iterable[MDP]) -> Span:
     """From the worst value of any model to the best. A large model's are rounded outwards."""
-    ends = []
-    for mdp in mdps:
-        worst, best = extremes(mdp, solves_quickly(mdp))
-        for name, extreme, sign in (("worst", worst, 1), ("best", best, -1)):
-            end = extreme.bounds[sign < 0]
-            if isinstance(end, float):
-                raise BPDError(f"the {name} value is infinite; give a range of tau (--range LO HI)")
-            ends.append(sign * round_down(sign * end, 6) if extreme.value is None else end)
-    return min(ends), max(ends)
+    ends = [end for mdp in mdps for end in value_ends(mdp).items()]
+    for name, end in ends:
+        if isinstance(end, float):
+            raise BPDError(f"the {name} value is infinite; give a range of tau (--range LO HI)")
+    finite = [end for _, end in ends if isinstance(end, Fraction)]
+    return min(finite), max(finite)
 
 
-def every_value(mdp: MDP, span: Span | None, limit: int) -> list[Count]:
-    """The count at each finite value or, given a span, at its ends and the values between."""
+def value_ends(mdp: MDP) -> dict[str, Value]:
+    """The worst value and the best, rounded outwards where they are only enclosed."""
+    worst, best = extremes(mdp, solves_quickly(mdp))
+    low, high = worst.bounds[0], best.bounds[1]
+    return {
+        "worst": round_down(Fraction(low), 6) if worst.value is None else low,
+        "best": -round_down(-Fraction(high), 6) if best.value is None else high,
+    }
+
+
+def every_value(
+    mdp: MDP, span: Span | None, limit: int, seconds: float | None = None
+) -> list[Count] | None:
+    """The count at each finite value or, given a span, at its ends and the values between.
+
+    None means that ``seconds`` were too few.
+    """
+    deadline = math.inf if seconds is None else time.monotonic() + seconds
     system = system_of(mdp)
-    hopeless = any(_branches_past(part, limit) for part in independent_parts(reduce(system).system))
-    policies = None if hopeless else distribution(system, limit)
+    try:
+        policies = _distribution(system, limit, deadline)
+    except TimeoutError:
+        return None
+    if policies is None and solves_quickly(mdp):
+        worst, best = value_ends(mdp).values()
+        if worst == best:  # However many behaviours there are.
+            policies = {to_flint(best) if isinstance(best, Fraction) else None: mdp.policies}
     if policies is None:
         raise LimitExceeded(
             f"listing every value would pass the limit of {limit:,} values to work out; "
@@ -99,6 +129,35 @@ def every_value(mdp: MDP, span: Span | None, limit: int) -> list[Count]:
             counts.append(Count(tau, below, equal, mdp.policies - below - equal, method="values"))
         below += equal
     return counts
+
+
+def widened(counts: Sequence[Count], span: Span) -> list[Count]:
+    """The counts at every value, and at each end of a wider span that infinite values lie past."""
+    (low, high), first, last = span, counts[0], counts[-1]
+    before = replace(first, tau=low, equal=0, above=first.equal + first.above)
+    after = replace(last, tau=high, below=last.below + last.equal, equal=0)
+    return [
+        *[before] * (low < first.tau and first.below > 0),
+        *counts,
+        *[after] * (high > last.tau and last.above > 0),
+    ]
+
+
+def _distribution(system: System, limit: int, deadline: float) -> dict[Worth, int] | None:
+    """Under a deadline, try growing limits, each within the time left at the last try's pace."""
+    if any(_branches_past(part, limit) for part in independent_parts(reduce(system).system)):
+        return None
+    allowed = limit if deadline == math.inf else min(FIRST_TRY, limit)
+    while True:
+        began = time.monotonic()
+        policies = distribution(system, allowed)
+        if policies is not None or allowed == limit:
+            return policies
+        now = time.monotonic()
+        growth = min(8, (deadline - now) / max(now - began, 1e-6))
+        if growth < 2:
+            raise TimeoutError
+        allowed = min(int(allowed * growth), limit)
 
 
 def _branches_past(system: System, limit: int) -> bool:

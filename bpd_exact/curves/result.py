@@ -57,7 +57,7 @@ class Curve:
             raise BPDError("a curve needs at least one threshold")
         self.results = tuple(next(same) for _, same in groupby(ordered, attrgetter("tau")))
         self.taus = tuple(result.tau for result in self.results)
-        self.span = checked_span(span) if span else (self.taus[0], self.taus[-1])
+        self.span = (self.taus[0], self.taus[-1]) if span is None else checked_span(span)
         self.label, self.cost = label, cost
         self._counts = [result for result in self.results if isinstance(result, Count)]
         if len({count.policies for count in self._counts}) > 1:
@@ -142,6 +142,8 @@ class Curve:
 
 
 def checked_span(span: tuple[Number, Number]) -> tuple[Fraction, Fraction]:
+    if isinstance(span, str) or len(span) != 2:
+        raise BPDError("span must be two numbers, low and high; for more thresholds use taus")
     low, high = (exact(end, "the range of tau") for end in span)
     if low > high:
         raise BPDError(f"the range of tau runs backwards: {brief_text(low)} > {brief_text(high)}")

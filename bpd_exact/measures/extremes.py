@@ -1,5 +1,6 @@
 """The best and the worst value: exact where that is quick, otherwise enclosed."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from bpd_exact.model import MDP
@@ -12,6 +13,9 @@ from bpd_exact.solving.system import System
 
 # Exact values grow longer with the states, and slow to find with those that have a random move.
 EXACT_STATES, EXACT_RANDOM_STATES = 10_000, 500
+
+# Each transition costs an operation on those values, which long probabilities make longer still.
+EXACT_WORK = 5 * 10**7
 
 # Above this, floats find the policy first, and exact policy iteration has little left to do.
 HINT_STATES = 100
@@ -43,7 +47,17 @@ def solves_quickly(mdp: MDP) -> bool:
         any(len(mdp.outcomes(state, action)) > 1 for action in mdp.actions(state))
         for state in mdp.states
     )
-    return len(mdp.states) <= EXACT_STATES and random <= EXACT_RANDOM_STATES
+    small = mdp.size <= EXACT_STATES and random <= EXACT_RANDOM_STATES
+    return small and exact_work(mdp) <= EXACT_WORK
+
+
+def exact_work(mdp: MDP) -> int:
+    """The number of transitions, times the bits that the probabilities may give to a value."""
+    bits, transitions = Counter[str](), 0
+    for state, _, _, probability, _ in mdp.transitions():
+        bits[state] = max(bits[state], probability.denominator.bit_length() - 1)
+        transitions += 1
+    return transitions * bits.total()
 
 
 def solve_best(system: System) -> Solution:
@@ -53,11 +67,14 @@ def solve_best(system: System) -> Solution:
 
 def extremes(mdp: MDP, exactly: bool) -> tuple[Extreme, Extreme]:
     """The worst value and the best."""
+    return extreme(mdp, "worst", exactly), extreme(mdp, "best", exactly)
+
+
+def extreme(mdp: MDP, which: str, exactly: bool) -> Extreme:
+    """The ``"worst"`` value or the ``"best"``."""
     system = system_of(mdp)
-    (low, high), picks = _best(system.negated(), exactly)
-    worst = Extreme((-high, -low), named(mdp, picks))
-    bounds, picks = _best(system, exactly)
-    return worst, Extreme(bounds, named(mdp, picks))
+    (low, high), picks = _best(system if which == "best" else system.negated(), exactly)
+    return Extreme((low, high) if which == "best" else (-high, -low), named(mdp, picks))
 
 
 def _best(system: System, exactly: bool) -> tuple[tuple[Value, Value], list[int]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from flint import fmpq
 
-from bpd_exact.measures.extremes import solve_best
+from bpd_exact.measures.extremes import EXACT_WORK, exact_work, solve_best
 from bpd_exact.model import MDP
 from bpd_exact.rationals import Value, from_flint, to_flint
 from bpd_exact.solving.numbering import system_of
@@ -54,7 +54,8 @@ def diameter_is_quick(mdp: MDP) -> bool:
 
     moves = successors(mdp)
     limit = QUICK_DETERMINISTIC_STATES if _deterministic(moves) else QUICK_RANDOM_STATES
-    return len(moves) <= limit or not nx.is_strongly_connected(_graph(moves))
+    small = mdp.size <= limit and mdp.size * exact_work(mdp) <= 4 * EXACT_WORK
+    return small or not nx.is_strongly_connected(_graph(moves))
 
 
 def action_gap(mdp: MDP) -> Value | None:

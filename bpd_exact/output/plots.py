@@ -94,8 +94,12 @@ def _new_axes() -> Axes:
 
 
 def plain_label(label: str) -> str:
-    """Matplotlib would typeset what stands between dollars, and hide a label that begins with _."""
-    return " " * label.startswith("_") + label.replace("$", r"\$")
+    """Matplotlib would typeset what stands between dollars, and hide a label that begins with _.
+
+    It cannot draw control characters, or the stray bytes of a file name that is not UTF-8.
+    """
+    drawn = "".join(c if c.isprintable() or c == "\n" else " " for c in label)
+    return " " * drawn.startswith("_") + drawn.replace("$", r"\$")
 
 
 def _finished(ax: Axes, across: str, log: bool) -> Axes:

@@ -108,3 +108,31 @@ def test_bad_input_is_refused_and_writes_nothing(options, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"toll.csv": TOLL}
+
+
+def test_all_gives_a_grid_when_the_time_is_too_short():
+    result = run("grid --all --time-limit 1e-9 --steps 2 --json")
+    assert (result.exit_code, len(documents(result)[0]["results"])) == (3, 3)
+    assert "too little time" in result.stderr
+
+
+@pytest.mark.parametrize(("sign", "totals"), [(1, ("1", "0")), (-1, ("2", "1"))])
+def test_the_integral_is_exact_beyond_a_model_s_finite_values(sign, totals):
+    for name, reward in ("near.csv", 1), ("far.csv", 3):
+        Path(name).write_text(TOLL.replace("1,1", f"1,{sign}").replace("1,3", f"1,{reward}"))
+    near, far = documents(run("near.csv far.csv --start s --gamma 1 --all --json"))
+    assert (near["cumulative"], far["cumulative"]) == totals
+
+
+def test_large_models_are_solved_exactly_only_for_a_named_tau(monkeypatch):
+    monkeypatch.setattr("bpd_exact.measures.extremes.EXACT_STATES", 0)
+    best = bpd.best_completion(bpd.random_mdp(5)).value
+    (drawn,) = documents(run("random:states=5 --range 0 best --steps 1 --json"))
+    assert 0 < Fraction(drawn["range"][1]) - best < Fraction(1, 10**4)
+    counted = CliRunner().invoke(main, ["count", "random:states=5", "--tau", "best", "--json"])
+    assert "many minutes" in counted.stderr
+    assert column(documents(counted)[0], "tau") == [str(best)]
+
+
+def test_log_needs_a_plot():
+    assert "give --plot" in run("chain --log").stderr

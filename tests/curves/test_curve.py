@@ -2,6 +2,7 @@ import itertools
 import math
 from fractions import Fraction
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import assume, given, settings
@@ -106,7 +107,12 @@ def test_pandas_keeps_rows_exact():
         ("chain", {"span": (1, 0)}, "backwards"),
         ("chain:n=3,right=0,gamma=1", {}, "value is infinite"),
         ("chain:n=1,gamma=1", {"all_values": True}, "every value is infinite"),
-        ("chain", {"all_values": True, "time_limit": 1}, "takes no time_limit"),
+        ("chain", {"all_values": True, "jobs": 1}, "takes no jobs"),
+        ("grid", {"all_values": True, "time_limit": 1e-9}, "the time limit"),
+        ("chain", {"taus": [0], "steps": 2}, "only one of"),
+        ("chain", {"taus": []}, "at least one threshold"),
+        ("chain", {"steps": 2.5}, "an integer"),
+        ("chain", {"span": (0, 1, 2)}, "two numbers"),
         ("chain", {"all_values": True, "limit": 5}, "limit of 5"),
         ("random:states=200", {"all_values": True}, "limit of 300,000"),
     ],
@@ -114,3 +120,24 @@ def test_pandas_keeps_rows_exact():
 def test_refusals(name, options, message):
     with pytest.raises(bpd.BPDError, match=message):
         bpd.curve(bpd.load(name), **options)
+
+
+@pytest.mark.parametrize(
+    "taus", [[2, "1", 0.0, Fraction(1)], range(3), {0, 1, 2}, np.arange(3), pd.Series([0.0, 1, 2])]
+)
+def test_thresholds_come_in_any_collection(taus):
+    mdp = bpd.chain(3)
+    spaced = bpd.curve(mdp, span=np.array([0, 2]), steps=np.int64(2))
+    assert bpd.curve(mdp, taus).results == spaced.results == bpd.count_many(mdp, [0, 1, 2])
+
+
+def test_one_value_is_listed_however_many_behaviours_share_it():
+    moves = [(*move[:4], 1) for move in bpd.random_mdp(30).transitions()]
+    whole = bpd.curve(bpd.MDP(moves, gamma="1/2", start="s0"), all_values=True, limit=10)
+    assert whole.results == (bpd.Count(Fraction(2), 0, 2**30, 0),)
+
+
+def test_a_generous_time_limit_lists_the_same_values():
+    mdp = bpd.random_mdp(9)
+    timed = bpd.curve(mdp, all_values=True, time_limit=1e6)
+    assert timed.taus == tuple(sorted(set(values_of(mdp))))

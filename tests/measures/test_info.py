@@ -1,6 +1,7 @@
 import json
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -75,3 +76,12 @@ def test_a_large_model_gets_labelled_enclosures_unless_asked(large, flags):
         assert low <= Fraction(full[key]) <= high < low + Fraction(1, 10**9)
     assert (len(quick["missing"]), full["missing"]) == (4, {})
     assert info(*arguments).count("proved bounds") == 2
+
+
+def test_long_probabilities_make_a_model_large():
+    generator = np.random.default_rng(0)
+    moves, rewards = generator.dirichlet(np.ones(80), (2, 80)), generator.random((80, 2))
+    summary = bpd.summarize(bpd.from_arrays(moves, rewards, gamma=0.9, start=0))
+    low, high = summary.best.bounds
+    assert 0 < high - low < 1e-9
+    assert summary.missing["action_gap"] == "skipped as slow"

@@ -3,6 +3,7 @@ import math
 import shutil
 import subprocess
 from fractions import Fraction
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
@@ -120,3 +121,8 @@ def test_latex_compiles_and_prints_names_as_they_are(tmp_path):
     typeset = "".join(line[-1] for line in log if "/cmr/m/n/10 " in line)
     assert "&5%#1" in typeset
     assert "--[x]inputy" in typeset
+
+
+def test_unprintable_labels_leave_a_valid_picture(tmp_path):
+    bpd.save_curves(bpd.curve(bpd.chain(2), label="caf\udce9\x01.csv"), tmp_path / "plot.svg")
+    assert ElementTree.parse(tmp_path / "plot.svg").getroot().tag.endswith("svg")
