@@ -75,6 +75,8 @@ class Equations:
         # On diagonal pivots the factors keep their signs, so tiny values keep their digits and a
         # state that leads to no reward gets exactly 0.
         matrix = (sparse.eye_array(len(self.reward)) - self.moves).tocsc()
+        if not (matrix.diagonal() > 0).all():  # SuperLU can crash on a row of zeros.
+            raise FloatsFail
         try:
             factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
         except RuntimeError:

@@ -6,9 +6,10 @@ import pytest
 from flint import fmpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import bpd_exact as bpd
-from bpd_exact.solving import enclosures
+from bpd_exact.solving import enclosures, floats
 from bpd_exact.solving.enclosures import enclose_best, enclose_worst
 from bpd_exact.solving.floats import FloatsFail, Table
 from bpd_exact.solving.linear import policy_worth
@@ -91,3 +92,10 @@ def test_rounding_error_proves_nothing():
     assert Fraction(0.1 + 0.7) < Fraction(8, 10)
     assert not row.at_most(x, np.array([0.1 + 0.7])).any()
     assert row.at_most(x, np.array([0.8 + 1e-14])).all()
+
+
+def test_a_row_that_only_loops_never_reaches_superlu():
+    looping = floats.Equations(np.array([-1.0, 0.0]), sparse.csr_array([[1.0, 0.0], [0.5, 0.0]]))
+    with mock.patch.object(floats, "splu") as splu, pytest.raises(floats.FloatsFail):
+        looping.solver()
+    assert not splu.called
