@@ -105,13 +105,9 @@ def every_value(
     deadline = math.inf if seconds is None else time.monotonic() + seconds
     system = system_of(mdp)
     try:
-        policies = _distribution(system, limit, deadline)
+        policies = _tie(mdp) or _distribution(system, limit, deadline)
     except TimeoutError:
         return None
-    if policies is None and solves_quickly(mdp):
-        worst, best = value_ends(mdp).values()
-        if worst == best:  # However many behaviours there are.
-            policies = {to_flint(best) if isinstance(best, Fraction) else None: mdp.policies}
     if policies is None:
         raise LimitExceeded(
             f"listing every value would pass the limit of {limit:,} values to work out; "
@@ -141,6 +137,16 @@ def widened(counts: Sequence[Count], span: Span) -> list[Count]:
         *counts,
         *[after] * (high > last.tau and last.above > 0),
     ]
+
+
+def _tie(mdp: MDP) -> dict[Worth, int] | None:
+    """The distribution if every policy has the same value, however many behaviours there are."""
+    if not solves_quickly(mdp):
+        return None
+    worst, best = value_ends(mdp).values()
+    if worst != best:
+        return None
+    return {to_flint(best) if isinstance(best, Fraction) else None: mdp.policies}
 
 
 def _distribution(system: System, limit: int, deadline: float) -> dict[Worth, int] | None:
