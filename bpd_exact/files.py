@@ -3,9 +3,12 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
+
+from bpd_exact.errors import BPDError
 
 PathName: TypeAlias = str | os.PathLike[str]
 
@@ -14,12 +17,16 @@ PathName: TypeAlias = str | os.PathLike[str]
 def replacing(path: PathName) -> Iterator[Path]:
     """Yield a scratch file beside ``path``, which takes its place if the block ends normally."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise BPDError(f"{os.fspath(path)} is not an ordinary file, so it cannot be replaced")
     scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         scratch.touch(exist_ok=False)
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:
         if error.filename == str(scratch):

@@ -52,7 +52,7 @@ class Checkpoint:
 
     def read(self) -> list[Any] | None:
         """The saved tasks, or None if there is no file yet. Any other file is refused."""
-        if not self._path.exists():
+        if not self._path.is_file():
             return None
         if self._path.stat().st_size > MAX_BYTES:
             raise LimitExceeded(f"{self._path}: a checkpoint has at most {MAX_BYTES:,} bytes")

@@ -68,7 +68,7 @@ def test_completions(mdp, data, budget, exact_states):
     st.data(),
     BUDGETS,
     st.sampled_from([layout.FRESH, layout.SPOILT]),
-    st.sampled_from([4, 512]),
+    st.sampled_from([4, 1024]),
 )
 def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves):
     taus, reduced, bins = prepared(mdp, data)

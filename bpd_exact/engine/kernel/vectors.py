@@ -41,13 +41,15 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     ]
-    index += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(index))
-    item = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    if len(index) < array_type.ndim:  # The last axis is the lanes; a constant stride is quicker.
+        index, shape = [*index, index[0].type(0)], [*shape[:-1], index[0].type(WIDTH)]
+    item = cgutils.get_item_pointer2(context, builder, array.data, shape, shape, "C", index)
     return builder.bitcast(item, _FLOATS.as_pointer())
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """``load(array, index)``: the WIDTH entries from there on. Missing indices are 0."""
+    """``load(array, index)``: the WIDTH entries from there on. A last axis of lanes may be left out."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)

@@ -13,7 +13,7 @@ from bpd_exact.engine.kernel.precision import nearest
 from bpd_exact.engine.kernel.vectors import WIDTH
 from bpd_exact.solving.system import System
 
-LANE_LEAVES = 512  # Boxes of up to this many distinct policies are enumerated without bounds.
+LANE_LEAVES = 1024  # Boxes of up to this many distinct policies are enumerated without bounds.
 SPARE_BOXES = 256  # Near ties that one search may hand back.
 
 
