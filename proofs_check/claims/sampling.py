@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
+from hypothesis import strategies as st
+
 from bpd_exact import (
     MDP,
     LimitExceeded,
@@ -52,6 +54,15 @@ def mean_return(mdp: MDP, policy: Mapping[str, str], horizon: int) -> Fraction:
     return Fraction(sum(p * worth[s] for s, p in mdp.start.items()))
 
 
+@st.composite
+def bandits(draw: st.DrawFn) -> Case:
+    """One state whose actions loop: one pays 1, and the others at most that."""
+    rewards = [1, *draw(st.lists(one_of(0, 0, "1/2", 1), min_size=1, max_size=7))]
+    rows = [("s0", f"a{i}", "s0", 1, reward) for i, reward in enumerate(rewards, 1)]
+    mdp = MDP(rows, gamma=draw(one_of(0, "1/10")), start="s0")
+    return Case(mdp, draw(one_of("1/10", "1/4", "1/2", 0, "9/10")))
+
+
 @claim(
     "prop2",
     place="Proposition 2, bound (5)",
@@ -59,7 +70,7 @@ def mean_return(mdp: MDP, policy: Mapping[str, str], horizon: int) -> Fraction:
     expected="refuted",
     repair="Bound (5) tends to 0 as BPD tends to 1, where it should grow. Draw about "
     "ln(2/delta) / GPD policies instead: see prop2-repaired.",
-    cases=cases(max_states=1, max_outcomes=1, rewards=(0, 1), gammas=(0, 0, "1/10")),
+    cases=bandits(),
     parameters={"delta": deltas},
 )
 def prop2(case: Case, *, delta: Fraction) -> Iterator[Comparison]:
