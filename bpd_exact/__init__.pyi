@@ -20,6 +20,7 @@ from .measures import summarize as summarize
 from .model import MDP as MDP
 from .model import Outcome as Outcome
 from .model import Repair as Repair
+from .numerals import exact_text as exact_text
 from .output.curves import save_curves as save_curves
 from .paper.ladder import Ladder as Ladder
 from .paper.reductions import CoverReduction as CoverReduction
@@ -29,7 +30,6 @@ from .paper.sampling import SamplingPlan as SamplingPlan
 from .paper.sampling import SamplingRun as SamplingRun
 from .paper.sampling import policy_sampling as policy_sampling
 from .paper.sampling import sampling_plan as sampling_plan
-from .rationals import exact_text as exact_text
 from .reference import enumerate_policies as enumerate_policies
 from .reference import reference_count as reference_count
 from .results import Count as Count

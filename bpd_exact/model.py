@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 from bpd_exact.errors import BPDError, InvalidMDP
 from bpd_exact.limits import check_size
 from bpd_exact.messages import choices, quoted
-from bpd_exact.rationals import Number, brief_text, exact
+from bpd_exact.numerals import brief_text
+from bpd_exact.rationals import Number, exact
 from bpd_exact.repairs import Entry, Repairer, entry
 from bpd_exact.repairs import Repair as Repair
 

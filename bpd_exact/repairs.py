@@ -8,7 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bpd_exact.errors import BPDError, InvalidMDP, LimitExceeded
-from bpd_exact.rationals import Number, brief_text, decimal_text, exact, parse
+from bpd_exact.numerals import brief_text, decimal_text
+from bpd_exact.rationals import Number, exact, parse
 
 SNAP_DIGITS = range(15, 18)
 SNAP_DENOMINATOR = 10_000

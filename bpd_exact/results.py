@@ -1,11 +1,9 @@
 """The answer to a count."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from bpd_exact.rationals import brief_text, density_text, exact_text
+from bpd_exact.numerals import bounds_text, brief_text, density_text, exact_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,23 +57,3 @@ def verdict(count: Count) -> str:
         return f"{bounds_text(low, high)} (proved bounds)"
     text = exact_text(low)
     return f"{text} (exact)" if len(text) <= 60 else f"about {density_text(low)} (exact, rounded)"
-
-
-def bounds_text(low: Fraction, high: Fraction) -> str:
-    """Bounds on a density, rounded outward so that they stay true.
-
-    >>> bounds_text(Fraction(2, 3), 1 - Fraction(2, 3 * 10**9))
-    'from 0.666666 to 1 - 6.66e-10'
-    """
-
-    def rounded(density: Fraction, step: Callable[[Fraction], int]) -> str:
-        near_one = 1 - density < Fraction(1, 10**4)
-        small, digits = (1 - density, 3) if near_one else (density, 6)
-        if not small:
-            return density_text(density)
-        unit = Fraction(10) ** math.ceil(
-            math.log10(small.numerator) - math.log10(small.denominator) + 1e-9 - digits
-        )
-        return density_text(step(density / unit) * unit)
-
-    return f"from {rounded(low, math.floor)} to {rounded(high, math.ceil)}"

@@ -14,7 +14,8 @@ from bpd_exact.certificates.witnesses import one_sided_loops
 from bpd_exact.errors import BPDError
 from bpd_exact.files import PathName, replacing
 from bpd_exact.model import MDP
-from bpd_exact.rationals import Number, exact, exact_text, to_flint
+from bpd_exact.numerals import exact_text
+from bpd_exact.rationals import Number, exact, to_flint
 from bpd_exact.results import Count
 from bpd_exact.solving.numbering import system_of
 

@@ -10,7 +10,7 @@ from bpd_exact.cli.models import Reader, is_distribution, model_options
 from bpd_exact.cli.printing import json_option, print_json
 from bpd_exact.errors import BPDError
 from bpd_exact.model import MDP
-from bpd_exact.rationals import exact_text
+from bpd_exact.numerals import exact_text
 from bpd_exact.sources import save
 
 

@@ -13,7 +13,7 @@ from bpd_exact.cli.work import stop_early, work_options
 from bpd_exact.counting import Interrupted, count_many
 from bpd_exact.errors import LimitExceeded
 from bpd_exact.examples import Side, example_policies
-from bpd_exact.rationals import brief_text, density_text, exact_text
+from bpd_exact.numerals import brief_text, density_text, exact_text
 from bpd_exact.results import Count, verdict
 from bpd_exact.values import Completion
 

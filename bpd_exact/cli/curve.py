@@ -25,6 +25,7 @@ from bpd_exact.curves.building import (
 )
 from bpd_exact.curves.result import Curve, answer, checked_span
 from bpd_exact.errors import BPDError
+from bpd_exact.numerals import brief_text, exact_text, short_text
 from bpd_exact.output.curves import (
     comparison_table,
     cumulative_rows,
@@ -34,8 +35,7 @@ from bpd_exact.output.curves import (
     save_curves,
     write_text,
 )
-from bpd_exact.output.numbers import short_text
-from bpd_exact.rationals import brief_text, exact, exact_text
+from bpd_exact.rationals import exact
 from bpd_exact.results import Count
 from bpd_exact.sources.text import blaming
 

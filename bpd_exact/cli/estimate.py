@@ -9,16 +9,10 @@ from bpd_exact.cli.group import STOPPED_EARLY
 from bpd_exact.cli.models import Loaded, Reader, model_options
 from bpd_exact.cli.printing import json_option, print_json, print_table
 from bpd_exact.estimators.methods import METHODS, estimate
-from bpd_exact.estimators.result import (
-    Estimate,
-    log10,
-    share_text,
-    shortened,
-    standing_text,
-    widened,
-)
+from bpd_exact.estimators.result import Estimate, standing_text
 from bpd_exact.estimators.run import EstimateInterrupted
-from bpd_exact.rationals import brief_text, decimal_text, exact_text
+from bpd_exact.numerals import brief_text, decimal_text, exact_text, share_text
+from bpd_exact.rounding import log10, shortened, widened
 
 
 @click.command("estimate")

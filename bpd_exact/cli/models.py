@@ -11,8 +11,8 @@ import click
 from bpd_exact.errors import BPDError
 from bpd_exact.measures.extremes import extreme, solves_quickly
 from bpd_exact.model import MDP
-from bpd_exact.output.numbers import interval_text
-from bpd_exact.rationals import Value, decimal_text, exact, exact_text
+from bpd_exact.numerals import decimal_text, exact_text, interval_text
+from bpd_exact.rationals import Value, exact
 from bpd_exact.repairs import RULES
 from bpd_exact.sources import load
 from bpd_exact.sources.native import checked_start, parse_json

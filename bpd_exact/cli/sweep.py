@@ -9,7 +9,7 @@ from bpd_exact.cli.models import Loaded, Reader, model_options
 from bpd_exact.cli.outputs import check_log, check_outputs, log_option, plot_option
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
 from bpd_exact.errors import BPDError
-from bpd_exact.rationals import brief_text, decimal_text, exact_text
+from bpd_exact.numerals import brief_text, decimal_text, exact_text
 from bpd_exact.sweeps.steps import WORK_LIMIT, Sweep, sweep, sweep_table
 
 

@@ -5,7 +5,7 @@ import click
 from bpd_exact.cli.models import Reader, model_options
 from bpd_exact.cli.printing import json_option, print_json
 from bpd_exact.errors import BPDError, InvalidMDP
-from bpd_exact.rationals import decimal_text, exact_text
+from bpd_exact.numerals import decimal_text, exact_text
 from bpd_exact.sources import read_policy
 from bpd_exact.values import value
 

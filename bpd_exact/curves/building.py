@@ -16,9 +16,9 @@ from bpd_exact.engine.reduction import reduce
 from bpd_exact.errors import BPDError, LimitExceeded
 from bpd_exact.measures.extremes import extremes, solves_quickly
 from bpd_exact.model import MDP
-from bpd_exact.output.numbers import round_down
 from bpd_exact.rationals import Number, Value, from_flint, to_flint
 from bpd_exact.results import Count
+from bpd_exact.rounding import round_down
 from bpd_exact.solving.numbering import system_of
 from bpd_exact.solving.system import System, Worth
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bpd_exact.curves.integral import step_integral
 from bpd_exact.errors import BPDError
-from bpd_exact.output.numbers import short_text
-from bpd_exact.rationals import Number, brief_text, exact, to_flint
+from bpd_exact.numerals import brief_text, short_text
+from bpd_exact.rationals import Number, exact, to_flint
 from bpd_exact.results import Count
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from bpd_exact.engine.ledger import Account, Ledger
 from bpd_exact.engine.plan import Plan
 from bpd_exact.errors import BPDError, LimitExceeded
 from bpd_exact.files import PathName, replacing
-from bpd_exact.rationals import exact_text
+from bpd_exact.numerals import exact_text
 
 FORMAT = "bpd-checkpoint/1"
 MAX_BYTES = 1 << 30

@@ -16,7 +16,7 @@ from scipy.special import betaincinv
 from bpd_exact.estimators.judge import Judge
 from bpd_exact.estimators.result import Estimate
 from bpd_exact.estimators.run import Run
-from bpd_exact.rationals import brief_text
+from bpd_exact.numerals import brief_text
 from bpd_exact.solving.floats import Indices
 from bpd_exact.solving.system import System
 

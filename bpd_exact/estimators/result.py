@@ -1,12 +1,10 @@
 """The answer of an estimator."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bpd_exact.rationals import brief_text, decimal_text
-
-DIGITS = 4
+from bpd_exact.numerals import brief_text, decimal_text, share_text
+from bpd_exact.rounding import log10
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -56,28 +54,6 @@ class Estimate:
         return f"<Estimate at tau {brief_text(self.tau)}: GPD {answer}; {standing_text(self)}>"
 
 
-def log10(share: Fraction) -> float:
-    return math.log10(share.numerator) - math.log10(share.denominator) if share else -math.inf
-
-
-def share_text(share: Fraction, interval: tuple[Fraction, Fraction], exact: bool) -> str:
-    """Write an estimated GPD or BPD. A share of 0 or 1 that is not exact becomes a bound.
-
-    >>> share_text(Fraction(1, 3), (Fraction(1, 7), Fraction(5, 9)), exact=False)
-    '0.3333 (0.1428 to 0.5556)'
-    >>> share_text(Fraction(1), (1 - Fraction(1, 3000), Fraction(1)), exact=False)
-    'at least 1 - 0.0003334'
-    """
-    low, high = (_density_text(end) for end in widened(interval))
-    if exact:
-        return _density_text(shortened(share))
-    if interval[1] - interval[0] == 1 and share in (0, 1):
-        return "unknown"
-    if share in (0, 1):
-        return f"at least {low}" if share else f"at most {high}"
-    return f"{_density_text(shortened(share))} ({low} to {high})"
-
-
 def standing_text(estimate: Estimate) -> str:
     """What kind of answer this is."""
     if estimate.exact:
@@ -86,25 +62,3 @@ def standing_text(estimate: Estimate) -> str:
     promise = "guaranteed" if estimate.guaranteed else "not guaranteed"
     doubt = "" if estimate.trusted else ", not to be trusted"
     return f"{estimate.method}, {confidence}% confidence, {promise}{doubt}"
-
-
-def widened(interval: tuple[Fraction, Fraction]) -> tuple[Fraction, Fraction]:
-    """Round outwards, as ``shortened`` rounds to the nearest."""
-    (low, step), (high, other) = ((end, _last_digit(end)) for end in interval)
-    return math.floor(low / step) * step, math.ceil(high / other) * other
-
-
-def shortened(share: Fraction) -> Fraction:
-    """Round so that the smaller of the share and its complement has DIGITS digits."""
-    step = _last_digit(share)
-    return round(share / step) * step
-
-
-def _last_digit(share: Fraction) -> Fraction:
-    return Fraction(10) ** (math.floor(log10(min(share, 1 - share) or Fraction(1))) + 1 - DIGITS)
-
-
-def _density_text(share: Fraction) -> str:
-    if 0 < 1 - share < Fraction(1, 1000):
-        return f"1 - {decimal_text(1 - share, DIGITS + 1)}"
-    return decimal_text(share, 2 * DIGITS)

@@ -11,7 +11,8 @@ from typing import Any
 
 from bpd_exact.errors import BPDError, LimitExceeded, LongCountWarning
 from bpd_exact.estimators.result import Estimate
-from bpd_exact.rationals import Number, brief_text, exact
+from bpd_exact.numerals import brief_text
+from bpd_exact.rationals import Number, exact
 
 MAX_SAMPLES = 10**10
 FORECAST_AFTER, LONG = 5, 120  # Seconds.

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bpd_exact.model import MDP
-from bpd_exact.output.numbers import outwards
-from bpd_exact.rationals import Value, brief_text, from_flint
+from bpd_exact.numerals import brief_text
+from bpd_exact.rationals import Value, from_flint
+from bpd_exact.rounding import outwards
 from bpd_exact.solving.enclosures import enclose_best
 from bpd_exact.solving.numbering import named, system_of
 from bpd_exact.solving.optimise import Solution, maximise

@@ -16,9 +16,9 @@ from bpd_exact.measures.hardness import (
     successors,
 )
 from bpd_exact.model import MDP, SINK
-from bpd_exact.output.numbers import interval_text
+from bpd_exact.numerals import brief_text, decimal_text, exact_text, interval_text
 from bpd_exact.output.tables import Table
-from bpd_exact.rationals import Value, brief_text, decimal_text, exact_text
+from bpd_exact.rationals import Value
 from bpd_exact.solving.numbering import system_of
 
 SKIPPED = "skipped as slow"

@@ -18,8 +18,8 @@ from matplotlib.patches import Polygon
 from bpd_exact.curves.result import EXACT, Curve, Point, answer, outline
 from bpd_exact.errors import BPDError
 from bpd_exact.files import PathName, replacing
-from bpd_exact.output.numbers import log10
-from bpd_exact.rationals import brief_text
+from bpd_exact.numerals import brief_text
+from bpd_exact.rounding import log10
 from bpd_exact.sweeps.steps import Sweep, pieces
 
 MARKED_POINTS = 60  # More markers than this would hide the line.

@@ -10,8 +10,9 @@ from flint import arb, ctx
 from bpd_exact.counting import count
 from bpd_exact.errors import BPDError, LimitExceeded
 from bpd_exact.model import MDP
+from bpd_exact.numerals import brief_text
 from bpd_exact.paper.episodes import Simulator
-from bpd_exact.rationals import Number, brief_text, exact, from_flint, to_flint
+from bpd_exact.rationals import Number, exact, from_flint, to_flint
 from bpd_exact.solving.numbering import named
 
 MAX_EPISODES, MAX_HORIZON, MAX_WORK = 2**62, 10**4, 10**9

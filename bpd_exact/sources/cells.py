@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from bpd_exact.errors import InvalidMDP
 from bpd_exact.messages import quoted
-from bpd_exact.rationals import decimal_text, exact_text
+from bpd_exact.numerals import decimal_text, exact_text
 from bpd_exact.repairs import Entry, entry
 
 _MONTH = (  # How the months begin in the main Western languages.

@@ -8,7 +8,8 @@ from fractions import Fraction
 from bpd_exact.errors import BPDError
 from bpd_exact.limits import check_size
 from bpd_exact.model import MDP
-from bpd_exact.rationals import Number, brief_text, exact
+from bpd_exact.numerals import brief_text
+from bpd_exact.rationals import Number, exact
 
 MOVES = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
 

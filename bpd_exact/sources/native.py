@@ -10,7 +10,7 @@ from bpd_exact.errors import BPDError, InvalidMDP, LimitExceeded
 from bpd_exact.files import PathName
 from bpd_exact.messages import choices, quoted
 from bpd_exact.model import MDP, with_notes
-from bpd_exact.rationals import exact_text
+from bpd_exact.numerals import exact_text
 from bpd_exact.repairs import entry
 from bpd_exact.sources.options import Options
 from bpd_exact.sources.slips import slip_notes
