@@ -12,6 +12,8 @@ from bpd_exact.errors import BPDError
 
 PathName: TypeAlias = str | os.PathLike[str]
 
+PICTURES = (".png", ".pdf", ".svg")
+
 
 @contextlib.contextmanager
 def replacing(path: PathName) -> Iterator[Path]:

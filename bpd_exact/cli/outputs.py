@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from bpd_exact.errors import BPDError
-from bpd_exact.output.curves import PICTURES
+from bpd_exact.files import PICTURES
 
 FILE = click.Path(dir_okay=False, writable=True, readable=False)
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from bpd_exact.errors import InvalidMDP
+from bpd_exact.markup import Table
 from bpd_exact.measures.extremes import Extreme, extremes, solve_best, solves_quickly
 from bpd_exact.measures.hardness import (
     diameter,
@@ -17,7 +18,6 @@ from bpd_exact.measures.hardness import (
 )
 from bpd_exact.model import MDP, SINK
 from bpd_exact.numerals import brief_text, decimal_text, exact_text, interval_text
-from bpd_exact.output.tables import Table
 from bpd_exact.rationals import Value
 from bpd_exact.solving.numbering import system_of
 

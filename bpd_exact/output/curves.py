@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bpd_exact.curves.result import EXACT, Curve, Point, answer, is_counted, point_of
 from bpd_exact.errors import BPDError
-from bpd_exact.files import PathName, replacing
+from bpd_exact.files import PICTURES, PathName, replacing
+from bpd_exact.markup import Table, latex_numbers, latex_text
 from bpd_exact.numerals import (
     brief_text,
     decimal_text,
@@ -19,11 +20,9 @@ from bpd_exact.numerals import (
     interval_text,
     short_text,
 )
-from bpd_exact.output.tables import Table, latex_numbers, latex_text
 from bpd_exact.rationals import to_flint
 from bpd_exact.sources.cells import name_cell
 
-PICTURES = (".png", ".pdf", ".svg")
 SIDES = ("below", "equal", "above", "undecided")
 
 

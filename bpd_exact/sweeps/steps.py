@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from flint import fmpq, fmpz_poly
 
 from bpd_exact.errors import BPDError, LimitExceeded
+from bpd_exact.markup import Table
 from bpd_exact.model import MDP
 from bpd_exact.numerals import brief_text, density_text, short_text
-from bpd_exact.output.tables import Table
 from bpd_exact.rationals import Number, exact, from_flint, to_flint
 from bpd_exact.results import Count
 from bpd_exact.sweeps.roots import Root, separating_places, unit_roots
