@@ -1,4 +1,4 @@
-"""Hand out units of work until a count is done or must stop.
+"""Decide what to work on until a count is done or must stop.
 
 The count itself goes depth first, which needs little memory but may leave its bounds loose for a
 long time. So it alternates with *soundings*: passes that split only the boxes above some weight,
@@ -9,25 +9,18 @@ import contextlib
 import math
 import time
 import warnings
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor
 from fractions import Fraction
 from itertools import pairwise
-from typing import TypeVar
 
-from bpd_exact.engine.boxes import Box, Budget, Progress
 from bpd_exact.engine.checkpoint import Checkpoint
+from bpd_exact.engine.crew import GRACE, Crew, OutOfTime
 from bpd_exact.engine.forecast import duration_text, splits_left
 from bpd_exact.engine.ledger import Ledger, Sides
-from bpd_exact.engine.plan import Plan, unit
+from bpd_exact.engine.plan import Plan
 from bpd_exact.engine.watch import Watch
 from bpd_exact.errors import LongCountWarning
 
-T = TypeVar("T")
-
-SLICE = 0.25  # Seconds in a unit of work.
-GRACE = 0.4  # How long to wait, after the deadline, for units that are out.
-POLL = 0.1
 FIRST_ROUND = 3.0  # Seconds of plain counting before any forecast or sounding.
 LONG = 180.0  # A forecast beyond this is reported.
 SAVE_EVERY = 1.0
@@ -44,9 +37,8 @@ class Schedule:
     ) -> None:
         self.known: Sides = dict.fromkeys(plan.thresholds, (0, 0, 0))
         self.prepared = False
-        self._plan, self._watch, self._jobs, self._checkpoint = plan, watch, jobs, checkpoint
-        self._threads = ThreadPoolExecutor(jobs)
-        self._executor = executor or self._threads
+        self._plan, self._watch, self._checkpoint = plan, watch, checkpoint
+        self._crew = Crew(watch, jobs, executor, self._decided)
         self._next_save = 0.0
         self._sounding: Ledger | None = None
         self._singles: dict[Fraction, Ledger] = {}
@@ -56,20 +48,20 @@ class Schedule:
         """Count, leaving what is proved in ``known``."""
         try:
             saved = self._checkpoint and self._checkpoint.read()
-            self._aside("preparing (the first run compiles)", self._plan.prepare, GRACE)
+            self._crew.aside("preparing (the first run compiles)", self._plan.prepare, GRACE)
             self.prepared = True
             self._main = Ledger.fresh(self._plan)
             if self._checkpoint and saved:
                 self._main = self._checkpoint.ledger(saved)
             self._save()
-            with contextlib.suppress(_OutOfTime):
+            with contextlib.suppress(OutOfTime):
                 self._rounds()
             self._learn(self._main)
             self._save()
-        except _OutOfTime:
+        except OutOfTime:
             pass
         finally:
-            self._threads.shutdown(wait=False, cancel_futures=True)
+            self._crew.dismiss()
 
     def _rounds(self) -> None:
         """Rounds of doubling length, each shared between the count and the soundings."""
@@ -92,45 +84,7 @@ class Schedule:
                 counting += self._drive(self._main, (1 - share) * length)
 
     def _drive(self, ledger: Ledger, seconds: float) -> float:
-        """Work on a pass for about so long, and return how long it was."""
-        began = time.monotonic()
-        out: dict[Future[Progress], tuple[int, list[Box]]] = {}
-        try:
-            while self._watch.left > -GRACE:
-                elapsed = time.monotonic() - began
-                # Slices begin short, so that every hand soon has boxes.
-                allowed = min(SLICE, 0.01 + elapsed, seconds - elapsed, self._watch.left)
-                if allowed > 0:
-                    self._hand_out(ledger, Budget(allowed, ledger.lightest), out)
-                if not out:
-                    break
-                for future in wait(out, POLL, FIRST_COMPLETED).done:
-                    (task, boxes), progress = out.pop(future), future.result()
-                    ledger.accounts[task].receive(boxes, progress)
-                    ledger.splits += progress.splits
-                    ledger.dropped |= progress.dropped
-                if time.monotonic() > self._next_save:
-                    self._save()
-                self._watch.show("counting", self._decided)
-        finally:
-            for future in out:
-                future.cancel()
-        return time.monotonic() - began
-
-    def _hand_out(
-        self, ledger: Ledger, budget: Budget, out: dict[Future[Progress], tuple[int, list[Box]]]
-    ) -> None:
-        accounts = list(enumerate(ledger.accounts))
-        for turn in range(self._jobs * len(accounts)):
-            task, account = accounts[(turn + ledger.splits) % len(accounts)]
-            parallel = (
-                ledger.plan.tasks[task].method.threaded or self._executor is not self._threads
-            )
-            hands = self._jobs if parallel else 1
-            if account.waiting and len(account.lent) < hands and len(out) < self._jobs:
-                boxes = account.lend(hands)
-                arguments = ledger.plan, ledger.plan.outline, task, boxes, budget
-                out[self._executor.submit(unit, *arguments)] = task, boxes
+        return self._crew.drive(ledger, seconds, self._save_if_due)
 
     def _sound(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -168,7 +122,7 @@ class Schedule:
             tau = max(undecided) if highest else min(undecided)
             if tau not in self._singles:
                 plan = Plan(self._plan.mdp, (tau,))
-                self._aside("counting", plan.prepare, 0)
+                self._crew.aside("counting", plan.prepare, 0)
                 self._singles[tau] = Ledger.fresh(plan)
             self._drive(self._singles[tau], left)
             self._learn(self._singles[tau])
@@ -178,21 +132,12 @@ class Schedule:
         total = 0.0
         for task, account in zip(self._plan.tasks, self._main.accounts, strict=True):
             each = seconds / len(self._plan.tasks)
-            splits = self._aside("counting", splits_left, 0, task.method, account.open, each)
+            splits = self._crew.aside("counting", splits_left, 0, task.method, account.open, each)
             if splits is None:  # Too deep to descend: go by the share that is decided.
                 rest = self._main.open_share
                 return counting * rest / (1 - rest) if rest < 1 else math.inf
             total += splits
         return total * counting / max(self._main.splits, 1)
-
-    def _aside(self, label: str, job: Callable[..., T], grace: float, *arguments: object) -> T:
-        """Run a job in a thread, so that the deadline holds however long it takes."""
-        future = self._threads.submit(job, *arguments)
-        while not wait([future], POLL).done:
-            self._watch.show(label, self._decided)
-            if self._watch.left < -grace:
-                raise _OutOfTime
-        return future.result()
 
     def _learn(self, ledger: Ledger) -> None:
         for tau, found in ledger.sides().items():
@@ -212,6 +157,10 @@ class Schedule:
         sounded = min(map(sum, self.known.values())) / self._plan.mdp.policies
         return max(1 - self._main.open_share, sounded)
 
+    def _save_if_due(self) -> None:
+        if time.monotonic() > self._next_save:
+            self._save()
+
     def _save(self) -> None:
         began = time.monotonic()
         if self._checkpoint:
@@ -228,7 +177,3 @@ class Schedule:
             LongCountWarning,
             stacklevel=5,
         )
-
-
-class _OutOfTime(Exception):
-    """The deadline passed during a job that cannot be cut short."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from flint import fmpq, fmpz_poly
+from flint import fmpq, fmpz, fmpz_poly
 
 from bpd_exact.engine.boxes import Bins, Box, Budget, Progress
 from bpd_exact.engine.distribution import enumerate_values, independent_parts
@@ -102,7 +102,7 @@ def _convolve(parts: Sequence[Counter[int]], limits: Sequence[int]) -> list[int]
             factors[-1][step] = part[step]
     while len(factors) > 1:
         factors = [*factors[2:], factors[0] * factors[1]]
-    running = [0, *accumulate(factors[0].coeffs())]
+    running = [fmpz(0), *accumulate(factors[0].coeffs())]
     return [int(running[min(max(limit, 0), len(running) - 1)]) for limit in limits]
 
 
