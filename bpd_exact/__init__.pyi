@@ -1,10 +1,10 @@
 from .certificates import certify as certify
-from .counting import Interrupted as Interrupted
 from .counting import count as count
 from .counting import count_many as count_many
 from .curves import Curve as Curve
 from .curves import curve as curve
 from .errors import BPDError as BPDError
+from .errors import Interrupted as Interrupted
 from .errors import InvalidMDP as InvalidMDP
 from .errors import LimitExceeded as LimitExceeded
 from .errors import LongCountWarning as LongCountWarning

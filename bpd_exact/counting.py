@@ -8,19 +8,11 @@ from bpd_exact.engine.checkpoint import Checkpoint
 from bpd_exact.engine.plan import Plan
 from bpd_exact.engine.schedule import Schedule
 from bpd_exact.engine.watch import Watch
-from bpd_exact.errors import BPDError
+from bpd_exact.errors import BPDError, Interrupted
 from bpd_exact.files import PathName
 from bpd_exact.model import MDP
 from bpd_exact.rationals import Number, exact
 from bpd_exact.results import Count
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a count. ``counts`` holds the bounds proved until then."""
-
-    def __init__(self, counts: tuple[Count, ...]) -> None:
-        super().__init__(counts)
-        self.counts = counts
 
 
 def count(

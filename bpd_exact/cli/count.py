@@ -10,8 +10,8 @@ from bpd_exact.cli.models import Loaded, Reader, model_options
 from bpd_exact.cli.outputs import check_outputs
 from bpd_exact.cli.printing import count_json, json_option, print_json, print_table
 from bpd_exact.cli.work import stop_early, work_options
-from bpd_exact.counting import Interrupted, count_many
-from bpd_exact.errors import LimitExceeded
+from bpd_exact.counting import count_many
+from bpd_exact.errors import Interrupted, LimitExceeded
 from bpd_exact.examples import Side, example_policies
 from bpd_exact.numerals import brief_text, density_text, exact_text
 from bpd_exact.results import Count, verdict

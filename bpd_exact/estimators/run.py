@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from bpd_exact.errors import BPDError, LimitExceeded, LongCountWarning
+from bpd_exact.errors import BPDError, Interrupted, LimitExceeded, LongCountWarning
 from bpd_exact.estimators.result import Estimate
 from bpd_exact.numerals import brief_text
 from bpd_exact.rationals import Number, exact
@@ -17,14 +17,6 @@ from bpd_exact.rationals import Number, exact
 MAX_SAMPLES = 10**10
 FORECAST_AFTER, LONG = 5, 120  # Seconds.
 SMALLEST = Fraction(1, 10**100)  # For epsilon and delta, whose squares must fit a float.
-
-
-class EstimateInterrupted(KeyboardInterrupt):
-    """Ctrl-C stopped an estimator. ``estimates`` holds what its samples showed until then."""
-
-    def __init__(self, estimates: tuple[Estimate, ...]) -> None:
-        super().__init__()
-        self.estimates = estimates
 
 
 @dataclass
@@ -105,7 +97,7 @@ class Run:
 
     def delivered(self, estimates: tuple[Estimate, ...]) -> tuple[Estimate, ...]:
         if self.interrupted:
-            raise EstimateInterrupted(estimates)
+            raise Interrupted(estimates=estimates)
         return estimates
 
 

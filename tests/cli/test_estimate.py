@@ -4,6 +4,7 @@ from fractions import Fraction
 import pytest
 from click.testing import CliRunner
 
+import bpd_exact as bpd
 from bpd_exact.cli.main import main
 from bpd_exact.estimators import additive
 
@@ -57,6 +58,9 @@ def test_ctrl_c_prints_the_estimate_so_far(monkeypatch):
     document = json.loads(result.stdout)
     assert result.exit_code == 3
     assert (document["samples"], document["gpd"], document["guaranteed"]) == (64, "0.5", False)
+    with pytest.raises(bpd.Interrupted) as stop:
+        bpd.estimate(bpd.grid(), 0, method="additive")
+    assert (stop.value.counts, [found.samples for found in stop.value.estimates]) == ((), [64])
 
 
 def test_a_bad_option_exits_with_2():
