@@ -121,17 +121,17 @@ def share_text(share: Fraction, interval: tuple[Fraction, Fraction], exact: bool
     >>> share_text(Fraction(1), (1 - Fraction(1, 3000), Fraction(1)), exact=False)
     'at least 1 - 0.0003334'
     """
-    low, high = (_share_text(end) for end in widened(interval))
+    low, high = (_estimated_text(end) for end in widened(interval))
     if exact:
-        return _share_text(shortened(share))
+        return _estimated_text(shortened(share))
     if interval[1] - interval[0] == 1 and share in (0, 1):
         return "unknown"
     if share in (0, 1):
         return f"at least {low}" if share else f"at most {high}"
-    return f"{_share_text(shortened(share))} ({low} to {high})"
+    return f"{_estimated_text(shortened(share))} ({low} to {high})"
 
 
-def _share_text(share: Fraction) -> str:
+def _estimated_text(share: Fraction) -> str:
     if 0 < 1 - share < Fraction(1, 1000):
         return f"1 - {decimal_text(1 - share, ESTIMATE_DIGITS + 1)}"
     return decimal_text(share, 2 * ESTIMATE_DIGITS)

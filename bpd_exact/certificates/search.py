@@ -139,15 +139,10 @@ class Tree:
 
     def _reached(self, box: Box) -> Actions:
         """The states that the box can reach, nearest first, each with its allowed actions."""
-        allowed, reached = box.allowed.tolist(), {}
-        order = list(self.system.start.moves)
-        for state in order:
-            if state not in reached:
-                rows, first = self.system.rows[state], self.first[state]
-                reached[state] = actions = [a for a in range(len(rows)) if allowed[first + a]]
-                for action in actions:
-                    order += rows[action].moves
-        return reached
+        allowed, rows, first = box.allowed.tolist(), self.system.rows, self.first
+        return self.system.reached(
+            lambda state: [a for a in range(len(rows[state])) if allowed[first[state] + a]]
+        )
 
     def _first_real_choice(
         self, reached: Actions, bests: Mapping[int, Mapping[int, fmpq]]

@@ -49,12 +49,7 @@ class Judge:
 
     def _exact_rank(self, picks: list[int]) -> int:
         """Ties come in blocks of policies that agree wherever they go, and share one solve."""
-        visited = list(self._system.start.moves)
-        seen = set(visited)
-        for state in visited:
-            fresh = self._system.rows[state][picks[state]].moves.keys() - seen
-            seen |= fresh
-            visited += fresh
+        visited = self._system.reached(lambda state: [picks[state]])
         block = frozenset((state, picks[state]) for state in visited)
         rank = self._solved.get(block)
         if rank is None:

@@ -6,7 +6,7 @@ discounting, terminal states and total reward are one case. The start is a row o
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -72,14 +72,17 @@ class System:
 
     def reachable(self) -> list[int]:
         """The states that some policy can reach, nearest to the start first."""
-        order = list(self.start.moves)
-        seen = set(order)
+        return list(self.reached(lambda state: list(range(len(self.rows[state])))))
+
+    def reached(self, allowed: Callable[[int], list[int]]) -> dict[int, list[int]]:
+        """The states reached by ``allowed`` actions, nearest first, each with those actions."""
+        order, found = list(self.start.moves), {}
         for state in order:
-            for row in self.rows[state]:
-                fresh = [t for t in row.moves if t not in seen]
-                seen.update(fresh)
-                order += fresh
-        return order
+            if state not in found:
+                found[state] = actions = allowed(state)
+                for action in actions:
+                    order += self.rows[state][action].moves
+        return found
 
     def on(self, states: Sequence[int]) -> "System":
         """Renumber ``states`` from 0 and drop the others, to which no kept row may lead."""
