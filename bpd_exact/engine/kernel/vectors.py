@@ -49,7 +49,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """``load(array, index)``: the WIDTH entries from there on. A last axis of lanes may be left out."""
+    """``load(array, index)``: WIDTH entries from there on; omit a last axis of lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
