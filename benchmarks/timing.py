@@ -1,7 +1,6 @@
 """What the engine's benchmarks share: whole commands timed, and Markdown tables."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -9,6 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 WORKLOADS = Path(__file__).parent / "workloads"
+
+# A child's peak memory begins at its parent's, so a small process stands between.
+LAUNCHER = (
+    "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
+    "print(os.wait4(child, 0)[2].ru_maxrss)"
+)
 
 
 class Run(NamedTuple):
@@ -21,13 +26,14 @@ def bpd(*arguments: str) -> Run:
     """Run a command with --json in a process of its own, from the folder of the workloads."""
     command = [str(Path(sys.executable).with_name("bpd")), *arguments, "--json"]
     began = time.perf_counter()
-    with subprocess.Popen(
-        command, cwd=WORKLOADS, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        assert process.stdout
-        output = json.loads(process.stdout.read())
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss
-    return Run(output, time.perf_counter() - began, peak / 1024)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, *command],
+        cwd=WORKLOADS,
+        capture_output=True,
+        text=True,
+    )
+    output, peak = done.stdout.splitlines()
+    return Run(json.loads(output), time.perf_counter() - began, int(peak) / 1024)
 
 
 def header(*names: str) -> None:
