@@ -62,11 +62,12 @@ class Completions(Tree[Bounded]):
         """Each extreme is given as inherited from the parent, as a guess, or not at all."""
         if not isinstance(worst, Extreme):
             worst = _extreme(system, False, worst, self._exact)
+        choosing = bool(_choosing(system))
         if not isinstance(best, Extreme):
-            best = _extreme(system, True, best, self._exact)
+            best = _extreme(system, True, best, self._exact) if choosing else worst
         node = Bounded(system, worst, best)
         low, high = self.span(node)
-        if low == high or self._exact or (_choosing(system) and not _flat(node)):
+        if low == high or self._exact or (choosing and not _flat(node)):
             return node
         worst = _extreme(system, False, worst.picks, exact=True)
         return Bounded(system, worst, _extreme(system, True, best.picks, exact=True))

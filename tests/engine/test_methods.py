@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import bpd_exact as bpd
 from bpd_exact.engine import completions, paths, sums
 from bpd_exact.engine.boxes import Bins, Box, Budget, sides, work
-from bpd_exact.engine.kernel import layout, workspace
+from bpd_exact.engine.kernel import layout, precision, workspace
 from bpd_exact.engine.kernel import method as kernel
 from bpd_exact.engine.plan import Plan
 from bpd_exact.engine.reachability import Reachability
@@ -69,17 +69,19 @@ def test_completions(mdp, data, budget, exact_states):
     BUDGETS,
     st.sampled_from([layout.FRESH, layout.SPOILT]),
     st.sampled_from([4, 1024]),
+    st.sampled_from([precision.SWITCHED_STOP, 2]),
 )
-def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves):
+def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, switched_stop):
     taus, reduced, bins = prepared(mdp, data)
-    method = kernel_for(reduced.system, bins)
+    with mock.patch.object(precision, "SWITCHED_STOP", switched_stop):
+        method = kernel_for(reduced.system, bins)
     assume(method)
-    with mock.patch.object(workspace, "LANE_LEAVES", leaves):
+    with mock.patch.multiple(workspace, LANE_LEAVES=leaves, SWITCHED_LEAVES=leaves):
         assert counted(method, reduced, len(taus), budget, tier) == expected(mdp, taus)
 
 
-@pytest.mark.parametrize("gamma", ["9/10", "0.99999999999999999999", "1/1000"])
-@pytest.mark.parametrize(("states", "actions"), [(11, 2), (6, 3), (4, 7)])
+@pytest.mark.parametrize("gamma", ["9/10", "127/128", "0.99999999999999999999", "1/1000"])
+@pytest.mark.parametrize(("states", "actions"), [(13, 2), (6, 3), (4, 7)])
 def test_kernel_on_deeper_trees(states, actions, gamma):
     mdp = bpd.random_mdp(states, actions, branching=4, seed=states, gamma=gamma)
     values = sorted(value for _, value in bpd.enumerate_policies(mdp))

@@ -1,12 +1,12 @@
-"""Enumerate WIDTH small boxes at once, one to a lane, with no branch that depends on the data.
+"""Count WIDTH small boxes at once, one to a lane, with no branch that depends on the data.
 
 The boxes are padded to one shape: states and actions that do not exist stop at once or repeat a
-real row, and have no copies. The elimination is that of ``tables``, on the last state first.
-Column 0 of a row is its reward, column 1 its stop and column 2 + i its move to state i.
+real row, and have no copies. In a lane's table, row 0 is the start and row 1 + i * arity + a is
+action a of state i. Column 0 is the reward, column 1 the stop and column 2 + i the move to state i.
 """
 
+from bpd_exact.engine.kernel.eliminating import by_elimination
 from bpd_exact.engine.kernel.layout import (
-    ENDLESS,
     LANE_WINDOWS,
     SETTLED,
     SPOILT,
@@ -17,7 +17,8 @@ from bpd_exact.engine.kernel.layout import (
     Tables,
 )
 from bpd_exact.engine.kernel.limbs import SMALL, credit, rescale
-from bpd_exact.engine.kernel.vectors import Vector, fma, if_less, load, splat, store
+from bpd_exact.engine.kernel.switching import by_switches
+from bpd_exact.engine.kernel.vectors import splat, store
 from bpd_exact.jit import inlined
 
 
@@ -72,7 +73,14 @@ def run(problem: Problem, lanes: Lanes, output: Output, filled: int, boxes: int)
     windows = 0
     for lane in range(filled):
         windows = max(windows, (lanes.span[lane, 1] + 1) // 2 - lanes.span[lane, 0] // 2)
-    _enumerate(lanes, windows, problem.may_close)
+    for window in range(windows):
+        store(lanes.beyond, (window, 0), splat(0.0))
+        store(lanes.beyond, (window, 1), splat(0.0))
+    store(lanes.weight, (len(lanes.weight) - 1,), splat(1.0))
+    if problem.switching:
+        by_switches(lanes, windows)
+    else:
+        by_elimination(lanes, windows, problem.may_close)
     for lane in range(filled):
         low, high = lanes.span[lane, 0], lanes.span[lane, 1]
         base = low // 2 * 2
@@ -102,85 +110,3 @@ def _within(lanes: Lanes, lane: int, base: int, bin: int) -> int:
     if bin < lanes.span[lane, 1]:
         passed = lanes.beyond[edge // 2, edge % 2, lane]
     return int(entered - passed)
-
-
-@inlined
-def _enumerate(lanes: Lanes, windows: int, may_close: bool) -> None:
-    table, action = lanes.table, lanes.action
-    size = table.shape[0] - 1
-    arity = (table.shape[1] - 1) // size
-    for window in range(windows):
-        store(lanes.beyond, (window, 0), splat(0.0))
-        store(lanes.beyond, (window, 1), splat(0.0))
-    store(lanes.weight, (size,), splat(1.0))
-    left, action[size] = size, 0
-    while left <= size:
-        if left == 2:
-            _last_two(lanes, arity, windows, may_close)
-            left += 1
-        elif action[left] == arity:
-            left += 1
-        else:
-            rows = 1 + (left - 1) * arity
-            pivot = rows + action[left]
-            leaving = load(table, (left, pivot, 1))
-            for column in range(2, left + 1):
-                leaving = leaving + load(table, (left, pivot, column))
-            reward, stop, leaving = _opened(
-                load(table, (left, pivot, 0)), load(table, (left, pivot, 1)), leaving, may_close
-            )
-            scale = splat(1.0) / leaving
-            for row in range(rows):
-                share = load(table, (left, row, left + 1)) * scale
-                store(table, (left - 1, row, 0), fma(share, reward, load(table, (left, row, 0))))
-                store(table, (left - 1, row, 1), fma(share, stop, load(table, (left, row, 1))))
-                for column in range(2, left + 1):
-                    onward = load(table, (left, pivot, column))
-                    entry = fma(share, onward, load(table, (left, row, column)))
-                    store(table, (left - 1, row, column), entry)
-            weight = load(lanes.weight, (left,)) * load(lanes.copies, (pivot,))
-            store(lanes.weight, (left - 1,), weight)
-            action[left] += 1
-            left -= 1
-            action[left] = 0
-
-
-@inlined
-def _last_two(lanes: Lanes, arity: int, windows: int, may_close: bool) -> None:
-    """The last two eliminations, in registers, and the comparison of each leaf with the edges."""
-    table = lanes.table
-    for pivot in range(1 + arity, 1 + 2 * arity):
-        stop, onward = load(table, (2, pivot, 1)), load(table, (2, pivot, 2))
-        reward, stop, leaving = _opened(load(table, (2, pivot, 0)), stop, stop + onward, may_close)
-        scale = splat(1.0) / leaving
-        share = load(table, (2, 0, 3)) * scale
-        paid = fma(share, reward, load(table, (2, 0, 0)))
-        arriving = fma(share, onward, load(table, (2, 0, 2)))
-        weight = load(lanes.weight, (2,)) * load(lanes.copies, (pivot,))
-        for row in range(1, 1 + arity):
-            share = load(table, (2, row, 3)) * scale
-            last_stop = fma(share, stop, load(table, (2, row, 1)))
-            last_reward = fma(share, reward, load(table, (2, row, 0)))
-            last_reward, _, last_stop = _opened(last_reward, last_stop, last_stop, may_close)
-            value = fma(arriving, last_reward / last_stop, paid)
-            leaves = weight * load(lanes.copies, (row,))
-            for window in range(windows):
-                for side in range(2):
-                    past = if_less(load(lanes.edges, (window, side)), value, leaves, splat(0.0))
-                    store(lanes.beyond, (window, side), load(lanes.beyond, (window, side)) + past)
-
-
-@inlined
-def _opened(
-    reward: Vector, stop: Vector, leaving: Vector, may_close: bool
-) -> tuple[Vector, Vector, Vector]:
-    """In each lane where a row circles for ever, the row that stops with the same value."""
-    if not may_close:
-        return reward, stop, leaving
-    zero, one = splat(0.0), splat(1.0)
-    endless = if_less(reward, zero, splat(-ENDLESS), zero)
-    return (
-        if_less(zero, leaving, reward, endless),
-        if_less(zero, leaving, stop, one),
-        if_less(zero, leaving, leaving, one),
-    )

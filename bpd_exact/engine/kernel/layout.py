@@ -36,6 +36,7 @@ class Problem(NamedTuple):
     decisive: Ints  # [bin]: 0 for a window that may hold values other than its threshold.
     limit: float  # Every finite bound lies within [-limit, limit].
     slack: float  # Added to each bound, to cover all rounding.
+    switching: bool  # Whether the windows allow for the error of enumerating by switches.
     may_close: bool  # Whether elimination can leave a row with nowhere to go.
 
 
@@ -72,6 +73,7 @@ class Lanes(NamedTuple):
     copies: Floats  # [row, lane]
     weight: Floats  # [states left, lane]
     action: Ints  # [states left]
+    source: Ints  # [states left]: the table that holds for the actions chosen so far.
     edges: Floats  # [window, 2, lane]
     beyond: Floats  # [window, 2, lane]: the leaves past each edge, counted with their copies.
     span: Ints  # [lane, 2]

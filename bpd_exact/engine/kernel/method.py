@@ -41,7 +41,7 @@ class Kernel:
     def __init__(
         self, exact: Completions, system: System, bound: Precision, best: Solution, worst: Solution
     ) -> None:
-        self._exact, self._system, self._unit = exact, system, bound.unit
+        self._exact, self._system, self._bound = exact, system, bound
         self._local = threading.local()
         self._picks = [(s, a) for s, rows in enumerate(system.rows) for a in range(len(rows))]
         self._problem = layout.Problem(
@@ -54,6 +54,7 @@ class Kernel:
             decisive=np.array([1, *(d for w in bound.windows for d in (w.decisive, 1))], np.int64),
             limit=nearest(bound.limit),
             slack=rounded_up(bound.slack),
+            switching=bound.switching,
             may_close=not system.discounted,
         )
         self._root_bounds = [
@@ -77,7 +78,7 @@ class Kernel:
             return self._exact.advance(box, budget, progress)
         if not hasattr(self._local, "workspace"):
             self._local.workspace = allocate(
-                self._system, self._unit, self._root_bounds, len(self._spans)
+                self._system, self._bound, self._root_bounds, len(self._spans)
             )
         work: Workspace = self._local.workspace
         problem, depth = self._problem, len(box.picks)

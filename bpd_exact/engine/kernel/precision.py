@@ -15,6 +15,9 @@ LEAST_LOSING_PATH = fmpq(1, 2**400)  # The same, and the least loss, where -inf 
 GREATEST_VALUE = fmpq(2**300)
 UNDERFLOW = fmpq(1, 2**140)  # All that underflow can add to a value.
 
+# Switches subtract, so their error bound needs small boxes whose every row may well stop.
+SWITCHED_STATES, SWITCHED_STOP = 12, fmpq(1, 128)
+
 
 class Window(NamedTuple):
     """Floats within ``low`` to ``high`` are too near to ``thresholds`` to be placed among them."""
@@ -30,6 +33,7 @@ class Precision(NamedTuple):
     limit: fmpq
     slack: fmpq
     windows: list[Window]
+    switching: bool
 
 
 def precision(
@@ -60,19 +64,21 @@ def precision(
     states = len(system.rows)
     epsilon = 4 * (states + 1) ** 2 * (states + 6) * UNIT_ROUNDOFF
     slack = 16 * epsilon * limit
+    switching = all(row.stop >= SWITCHED_STOP for rows in system.rows for row in rows)
+    absolute = UNDERFLOW + (_switching_error(system) / unit if switching else ZERO)
     grain = _denominator(groups) * unit
     windows: list[Window] = []
     for i, tau in enumerate(taus):
         centre = max(-2 * limit, min(tau, 2 * limit))  # No finite value lies further out.
         # The slack is not needed for soundness. It lets the bounds of a tied box fall inside.
-        radius = 2 * epsilon * (abs(centre) + 2 * cancelling) + UNDERFLOW + 8 * slack
+        radius = 2 * epsilon * (abs(centre) + 2 * cancelling) + absolute + 8 * slack
         decisive = 4 * radius * grain * thresholds[i].q < 1
         window = Window(centre - radius, centre + radius, range(i, i + 1), decisive)
         if windows and window.low <= windows[-1].high + slack:
             joined = windows.pop()
             window = Window(joined.low, window.high, range(joined.thresholds[0], i + 1), False)
         windows.append(window)
-    return Precision(unit, limit, slack, windows)
+    return Precision(unit, limit, slack, windows, switching)
 
 
 def nearest(number: fmpq) -> float:
@@ -81,6 +87,14 @@ def nearest(number: fmpq) -> float:
 
 def rounded_up(number: fmpq) -> float:
     return math.nextafter(nearest(number), math.inf)
+
+
+def _switching_error(system: System) -> fmpq:
+    """Theorem 2: what enumerating by switches adds to the error of a value."""
+    rows = [row for some in system.rows for row in some]
+    steps = 1 / min((row.stop for row in rows), default=ONE)
+    height = abs(system.start.reward) + max((abs(r.reward) / r.stop for r in rows), default=ZERO)
+    return 2**16 * steps**2 * UNIT_ROUNDOFF * height
 
 
 def _least_path(groups: Sequence[Sequence[Row]]) -> fmpq:

@@ -9,11 +9,12 @@ from flint import fmpq
 
 from bpd_exact.engine.kernel import layout
 from bpd_exact.engine.kernel.layout import ENDLESS, aligned
-from bpd_exact.engine.kernel.precision import nearest
+from bpd_exact.engine.kernel.precision import SWITCHED_STATES, Precision, nearest
 from bpd_exact.engine.kernel.vectors import WIDTH
 from bpd_exact.solving.system import System
 
-LANE_LEAVES = 1024  # Boxes of up to this many distinct policies are enumerated without bounds.
+# Boxes of up to this many distinct policies are enumerated without bounds; more, by switches.
+LANE_LEAVES, SWITCHED_LEAVES = 1024, 4096
 SPARE_BOXES = 256  # Near ties that one search may hand back.
 
 
@@ -25,12 +26,15 @@ class Workspace(NamedTuple):
     output: layout.Output
 
 
-def allocate(system: System, unit: fmpq, own: list[tuple[float, float]], bins: int) -> Workspace:
+def allocate(
+    system: System, bound: Precision, own: list[tuple[float, float]], bins: int
+) -> Workspace:
     """Arrays for searches of ``system``, whose states have the upper bounds ``own`` on V and -V."""
     states, rows = len(system.rows), sum(map(len, system.rows))
     depths, limbs = states + 1, system.policies.bit_length() // 32 + 1
     arity = max(2, statistics.median_high(map(len, system.rows)))
-    size = max(2, min(states, int(math.log(LANE_LEAVES + 0.5, arity))))
+    leaves = SWITCHED_LEAVES if bound.switching else LANE_LEAVES
+    size = max(2, min(states, SWITCHED_STATES, int(math.log(leaves + 0.5, arity))))
 
     def ints(*shape: int) -> layout.Ints:
         return np.zeros(shape, np.int64)
@@ -41,7 +45,7 @@ def allocate(system: System, unit: fmpq, own: list[tuple[float, float]], bins: i
         scale=aligned(depths, rows + 1),
         state=ints(depths, states),
     )
-    _fill_root(tables, system, unit)
+    _fill_root(tables, system, bound.unit)
     bounds = layout.Bounds(
         own=aligned(depths, states, 2),
         children=aligned(depths, states, WIDTH),
@@ -61,6 +65,7 @@ def allocate(system: System, unit: fmpq, own: list[tuple[float, float]], bins: i
         copies=aligned(1 + size * arity, WIDTH),
         weight=aligned(size + 1, WIDTH),
         action=ints(size + 1),
+        source=ints(size + 1),
         edges=aligned(layout.LANE_WINDOWS, 2, WIDTH),
         beyond=aligned(layout.LANE_WINDOWS, 2, WIDTH),
         span=ints(WIDTH, 2),
