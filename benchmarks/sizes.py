@@ -48,18 +48,17 @@ def randoms(actions: int, branching: int, sizes: Iterable[int]) -> list[tuple[st
 def minute() -> None:
     """Each ladder of sizes is climbed until a count fails. They begin near their top."""
     middle, high = part_way("1/2"), part_way("9/10")
-    chains = [(f"{n:,} states", f"chain:n={n}") for n in (5000, 10000, 20000)]
+    chains = [(f"{n:,} states", f"chain:n={n}") for n in (5000, 10000)]
     kinds = [
-        ("Random, 2 actions, 3 successors", "halfway", middle, randoms(2, 3, range(36, 60, 2))),
+        ("Random, 2 actions, 3 successors", "halfway", middle, randoms(2, 3, range(38, 60, 2))),
         ("Random, 2 actions, 3 successors", "9/10 up", high, randoms(2, 3, range(48, 99, 6))),
         ("Random, 4 actions, 3 successors", "halfway", middle, randoms(4, 3, range(18, 30))),
-        ("Random, 2 actions, deterministic", "halfway", middle, randoms(2, 1, [10**3, 10**4])),
         ("Grid, slip 1/5", "halfway", middle, grids("slip=1/5", "5x4 6x4 5x5 7x4")),
         ("Grid, slip 1/5", "9/10 up", high, grids("slip=1/5", "5x5 6x5 6x6 7x6")),
         ("Grid, slip 0", "0", lambda _: "0", grids("slip=0", "6x6 7x6 7x7 8x7 8x8")),
         ("Chain", "-4", lambda _: "-4", chains),
-        ("Subset sum, items below 1,000", "halfway", middle, subset_sums(1000, [1000, 1400, 2000])),
-        ("Subset sum, 18-digit items", "halfway", middle, subset_sums(10**18, [42, 44])),
+        ("Subset sum, items below 1,000", "halfway", middle, subset_sums(1000, [1000, 1400])),
+        ("Subset sum, 18-digit items", "halfway", middle, subset_sums(10**18, [42])),
     ]
     header("Kind", "tau", "Largest tried that finished", "Policies", "Seconds", "MB", "Too large")
     for kind, label, tau, models in kinds:

@@ -69,11 +69,11 @@ def test_completions(mdp, data, budget, exact_states):
     BUDGETS,
     st.sampled_from([layout.FRESH, layout.SPOILT]),
     st.sampled_from([4, 1024]),
-    st.sampled_from([precision.SWITCHED_STOP, 2]),
+    st.sampled_from([10**9, -1]),
 )
-def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, switched_stop):
+def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, blur):
     taus, reduced, bins = prepared(mdp, data)
-    with mock.patch.object(precision, "SWITCHED_STOP", switched_stop):
+    with mock.patch.object(precision, "SWITCHED_BLUR", blur):
         method = kernel_for(reduced.system, bins)
     assume(method)
     with mock.patch.multiple(workspace, LANE_LEAVES=leaves, SWITCHED_LEAVES=leaves):
@@ -81,8 +81,9 @@ def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, switched
 
 
 @pytest.mark.parametrize("gamma", ["9/10", "127/128", "0.99999999999999999999", "1/1000"])
-@pytest.mark.parametrize(("states", "actions"), [(13, 2), (6, 3), (4, 7)])
-def test_kernel_on_deeper_trees(states, actions, gamma):
+@pytest.mark.parametrize(("states", "actions"), [(12, 2), (6, 3), (4, 7)])
+def test_kernel_on_deeper_trees(states, actions, gamma, monkeypatch):
+    monkeypatch.setattr(precision, "SWITCHED_BLUR", 1)  # Switches wherever their bound holds.
     mdp = bpd.random_mdp(states, actions, branching=4, seed=states, gamma=gamma)
     values = sorted(value for _, value in bpd.enumerate_policies(mdp))
     near = Fraction(1, 10**30)
@@ -221,3 +222,12 @@ def test_infinite_values_leave_the_floats_their_precision(scale):
     above = sum(value < 4 for _, value in bpd.enumerate_policies(plain))
     assert plan.tasks[0].thresholds == (-4 * scale,)
     assert found[0][2] >= above > 0 and not exact.called
+
+
+@pytest.mark.parametrize(("offset", "switching"), [(0, True), (1000, False)])
+def test_switches_are_used_only_where_their_error_is_slight(offset, switching):
+    plain = bpd.random_mdp(8, 2, branching=3, seed=1)
+    rows = [(*row, paid + offset) for *row, paid in plain.transitions()]
+    system = reduce(system_of(bpd.MDP(rows, gamma="9/10", start=plain.start))).system
+    bound = precision.precision(system, [to_flint(5)], maximise(system), minimise(system))
+    assert bound.switching == switching

@@ -32,7 +32,7 @@ class Kernel:
         if system.endless > 0:
             inner, thresholds = system.negated(), [-tau for tau in reversed(thresholds)]
             best, worst = worst.negated(), best.negated()
-        bound = precision(inner, thresholds, [best.start, worst.start, *best.values, *worst.values])
+        bound = precision(inner, thresholds, best, worst)
         options = [sum(row.copies for row in rows) for rows in system.rows]
         if bound is None or not options or max(options) >= SMALL:
             return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from bpd_exact.solving.optimise import maximise
+from bpd_exact.solving.optimise import Solution, maximise
 from bpd_exact.solving.system import ONE, ZERO, Row, System, Worth
 
 UNIT_ROUNDOFF = fmpq(1, 2**53)
@@ -17,6 +17,8 @@ UNDERFLOW = fmpq(1, 2**140)  # All that underflow can add to a value.
 
 # Switches subtract, so their error bound needs small boxes whose every row may well stop.
 SWITCHED_STATES, SWITCHED_STOP = 12, fmpq(1, 128)
+# Of the range of values. A larger error would cost more in exact solves than switches save.
+SWITCHED_BLUR = fmpq(1, 2**26)
 
 
 class Window(NamedTuple):
@@ -37,12 +39,9 @@ class Precision(NamedTuple):
 
 
 def precision(
-    system: System, thresholds: Sequence[fmpq], extremes: Sequence[Worth]
+    system: System, thresholds: Sequence[fmpq], best: Solution, worst: Solution
 ) -> Precision | None:
-    """The error bound for a system with no loop that gains, or None if it does not fit floats.
-
-    ``extremes`` holds the best and the worst value of each state and of the start.
-    """
+    """The error bound for a system with no loop that gains, or None if it does not fit floats."""
     groups = [[system.start], *system.rows]
     rewards = [row.reward for rows in groups for row in rows]
     unit = max(map(abs, rewards)) or ONE
@@ -54,6 +53,7 @@ def precision(
     # No policy's gains and losses both exceed ``cancelling``.
     cancelling = _greatest_gain(system) / unit if min(rewards) < 0 < max(rewards) else ZERO
     taus = [tau / unit for tau in thresholds]
+    extremes = [best.start, worst.start, *best.values, *worst.values]
     limit = max(ONE, cancelling, *(abs(value) / unit for value in extremes if value is not None))
     if system.endless:  # Finite values can lie below every finite extreme.
         limit = 8 * max(limit, *map(abs, taus))
@@ -64,8 +64,8 @@ def precision(
     states = len(system.rows)
     epsilon = 4 * (states + 1) ** 2 * (states + 6) * UNIT_ROUNDOFF
     slack = 16 * epsilon * limit
-    switching = all(row.stop >= SWITCHED_STOP for rows in system.rows for row in rows)
-    absolute = UNDERFLOW + (_switching_error(system) / unit if switching else ZERO)
+    added = _switching_error(system, best.start, worst.start)
+    absolute = UNDERFLOW + (added or ZERO) / unit
     grain = _denominator(groups) * unit
     windows: list[Window] = []
     for i, tau in enumerate(taus):
@@ -78,7 +78,7 @@ def precision(
             joined = windows.pop()
             window = Window(joined.low, window.high, range(joined.thresholds[0], i + 1), False)
         windows.append(window)
-    return Precision(unit, limit, slack, windows, switching)
+    return Precision(unit, limit, slack, windows, switching=added is not None)
 
 
 def nearest(number: fmpq) -> float:
@@ -89,12 +89,15 @@ def rounded_up(number: fmpq) -> float:
     return math.nextafter(nearest(number), math.inf)
 
 
-def _switching_error(system: System) -> fmpq:
-    """Theorem 2: what enumerating by switches adds to the error of a value."""
+def _switching_error(system: System, best: Worth, worst: Worth) -> fmpq | None:
+    """Theorem 2: what switches add to the error of a value, or None if they should not be used."""
     rows = [row for some in system.rows for row in some]
-    steps = 1 / min((row.stop for row in rows), default=ONE)
+    stop = min((row.stop for row in rows), default=ONE)
+    if stop < SWITCHED_STOP or best is None or worst is None:
+        return None
     height = abs(system.start.reward) + max((abs(r.reward) / r.stop for r in rows), default=ZERO)
-    return 2**16 * steps**2 * UNIT_ROUNDOFF * height
+    error = 2**16 * UNIT_ROUNDOFF * height / stop**2
+    return error if error <= SWITCHED_BLUR * (best - worst) else None
 
 
 def _least_path(groups: Sequence[Sequence[Row]]) -> fmpq:
