@@ -13,6 +13,7 @@ from bpd_exact.engine.watch import Watch
 T = TypeVar("T")
 
 SLICE = 0.25  # Seconds in a unit of work.
+BRIEF = 0.02
 GRACE = 0.4  # How long to wait, after the deadline, for units that are out.
 POLL = 0.1
 
@@ -83,5 +84,12 @@ class Crew:
             hands = self._jobs if parallel else 1
             if account.waiting and len(account.lent) < hands and len(out) < self._jobs:
                 boxes = account.lend(hands)
-                arguments = ledger.plan, ledger.plan.outline, task, boxes, budget
+                # A hand that holds most of what is left comes back soon, to share it again.
+                hoard = hands > 1 and _policies(boxes) > 4 * _policies(account.waiting)
+                own = budget._replace(seconds=min(budget.seconds, BRIEF)) if hoard else budget
+                arguments = ledger.plan, ledger.plan.outline, task, boxes, own
                 out[self._executor.submit(unit, *arguments)] = task, boxes
+
+
+def _policies(boxes: list[Box]) -> int:
+    return sum(box.policies for box in boxes)

@@ -15,7 +15,7 @@ from bpd_exact.engine.kernel.workspace import Workspace, allocate
 from bpd_exact.solving.optimise import Solution
 from bpd_exact.solving.system import System
 
-CALL_WORK = 12_000_000  # Table entries over all splits of one call: some 50 ms.
+CALL_WORK = 1_500_000  # Table entries over all splits of one call: some tens of milliseconds.
 
 
 class Kernel:
