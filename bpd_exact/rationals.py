@@ -77,5 +77,10 @@ def to_flint(number: Fraction | int) -> fmpq:
     return fmpq(number.numerator, number.denominator)
 
 
+def nearest(number: fmpq) -> float:
+    """The nearest float. Both error bounds rest on Python rounding this quotient correctly."""
+    return int(number.p) / int(number.q)
+
+
 def from_flint(number: fmpq) -> Fraction:
     return Fraction(int(number.p), int(number.q))

@@ -6,7 +6,7 @@ so policies share most of their linear solve. States that the start no longer re
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TypeAlias
 
 from flint import fmpq
 
@@ -14,12 +14,8 @@ from bpd_exact.engine.reduction import leaving, reduce
 from bpd_exact.solving.linear import substituted
 from bpd_exact.solving.system import ZERO, Row, System, Worth
 
-
-class Spread(NamedTuple):
-    """The values of a system's policies."""
-
-    finite: list[tuple[fmpq, int]]  # Values with their numbers of policies; values may repeat.
-    infinite: int
+Spread: TypeAlias = list[tuple[fmpq, int]]
+"""The finite values of a system, with their numbers of policies. Values may repeat."""
 
 
 def distribution(system: System, limit: int) -> dict[Worth, int] | None:
@@ -31,9 +27,9 @@ def distribution(system: System, limit: int) -> dict[Worth, int] | None:
         if spread is None:
             return None
         values: Counter[fmpq] = Counter()
-        for value, policies in spread.finite:
+        for value, policies in spread:
             values[value] += policies
-        limit -= max(len(spread.finite), len(values) * len(totals))
+        limit -= max(len(spread), len(values) * len(totals))
         if limit < 0:
             return None
         before, totals = totals, Counter()
@@ -66,13 +62,13 @@ def independent_parts(system: System) -> list[System]:
 
 
 def enumerate_values(system: System, limit: int) -> Spread | None:
-    """The values at the leaves of the tree, or None if that takes over ``limit`` steps.
+    """The finite values at the leaves of the tree, or None if that takes over ``limit`` steps.
 
     A leaf is one step, and so are 64 operations of an elimination.
     """
-    finite: list[tuple[fmpq, int]] = []
-    infinite, steps = 0, 1
-    options = [sum(row.copies for row in rows) for rows in system.rows]
+    finite: Spread = []
+    steps = 1
+    options = system.options
     # Each entry is a system, then the state to eliminate from it and that state's chosen row.
     stack: list[tuple[dict[int, Sequence[Row]], int, Row, Row, int]] = []
 
@@ -87,13 +83,12 @@ def enumerate_values(system: System, limit: int) -> Spread | None:
         return [substituted(row, state, pivot) for row in rows] if touched else rows
 
     if not system.start.moves:
-        return Spread([(system.start.reward, system.policies)], 0)
+        return [(system.start.reward, system.policies)]
     steps += visit(dict(enumerate(system.rows)), system.start, system.policies)
     while stack and steps <= limit:
         rows, state, row, start, policies = stack.pop()
         pivot = leaving(row, state)
-        if state in pivot.moves:
-            infinite += policies
+        if state in pivot.moves:  # These policies are worth -inf or inf.
             continue
         start = substituted(start, state, pivot)
         if start.moves:
@@ -101,4 +96,4 @@ def enumerate_values(system: System, limit: int) -> Spread | None:
             steps += visit(rest, start, policies) + len(rest) * len(pivot.moves) // 64
         else:
             finite.append((start.reward, policies))
-    return Spread(finite, infinite) if steps <= limit else None
+    return finite if steps <= limit else None

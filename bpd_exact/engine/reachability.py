@@ -34,7 +34,7 @@ class Reachability(Tree[Front]):
     def at(system: System, values: Sequence[fmpq]) -> "Reachability | None":
         """The method for the threshold that ``values`` give the start, if they allow it."""
         gaps = [
-            [sum((w * values[t] for t, w in row.moves.items()), row.reward - value) for row in rows]
+            [row.finite_worth(values) - value for row in rows]
             for rows, value in zip(system.rows, values, strict=True)
         ]
         signs = {gap > 0 for some in gaps for gap in some if gap}
@@ -45,7 +45,7 @@ class Reachability(Tree[Front]):
         loops = end_components(shaped, lambda row: not row.reward)
         if len(signs) > 1 or any(values[state] for loop in loops for state in loop):
             return None
-        tau = sum((w * values[t] for t, w in system.start.moves.items()), system.start.reward)
+        tau = system.start.finite_worth(values)
         side = ABOVE if True in signs else BELOW
         return Reachability(System(system.start, shaped), Bins([tau], system.endless), side)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpz, fmpz_poly
 
 from bpd_exact.engine.boxes import Bins, Box, Budget, Progress
-from bpd_exact.engine.distribution import enumerate_values, independent_parts
+from bpd_exact.engine.distribution import Spread, enumerate_values, independent_parts
 from bpd_exact.rationals import from_flint
 from bpd_exact.solving.system import System
 
@@ -34,7 +34,7 @@ class Sums:
         if max(sizes, default=1) > PART_POLICIES or sum(sizes) > ENUMERATED:
             return None
         spreads = [enumerate_values(part, 2 * PART_POLICIES) for part in parts]
-        finite = [spread.finite for spread in spreads if spread is not None]
+        finite = [spread for spread in spreads if spread is not None]
         if len(finite) < len(parts):
             return None
         if len(finite) <= 1:
@@ -49,9 +49,7 @@ class Sums:
             return Sums("independent parts, met in the middle", system, bins, finite)
         return None
 
-    def __init__(
-        self, name: str, system: System, bins: Bins, parts: list[list[tuple[fmpq, int]]]
-    ) -> None:
+    def __init__(self, name: str, system: System, bins: Bins, parts: list[Spread]) -> None:
         self.name, self.system, self.bins, self._parts = name, system, bins, parts
 
     def advance(self, box: Box, budget: Budget, progress: Progress) -> None:
@@ -69,8 +67,7 @@ class Sums:
             fewer = _convolve if self.name.endswith("convolved") else _meet
             running = [0, *fewer(scaled.parts, limits), finite]
             counts.update({i: running[i + 1] - running[i] for i in range(self.bins.last + 1)})
-        copies = box.policies // self.system.policies
-        progress.tally.update({(i, i): copies * policies for i, policies in counts.items()})
+        progress.tally.update({(i, i): policies for i, policies in counts.items()})
 
 
 class Scaled(NamedTuple):
@@ -81,7 +78,7 @@ class Scaled(NamedTuple):
     unit: fmpq
 
 
-def _scaled(parts: Sequence[Sequence[tuple[fmpq, int]]]) -> Scaled:
+def _scaled(parts: Sequence[Spread]) -> Scaled:
     lows = [min((value for value, _ in part), default=fmpq(0)) for part in parts]
     steps = [[(value - low, n) for value, n in part] for part, low in zip(parts, lows, strict=True)]
     numerator = math.gcd(*(int(step.p) for part in steps for step, _ in part))

@@ -36,7 +36,7 @@ class Tree(ABC, Generic[Node]):
 
     def __init__(self, system: System, bins: Bins) -> None:
         self.system, self.bins = system, bins
-        self._options = [sum(row.copies for row in rows) for rows in system.rows]
+        self._options = system.options
         self._known: dict[Hashable, tuple[int, tuple[tuple[Span, int], ...]]] = {}
 
     @abstractmethod

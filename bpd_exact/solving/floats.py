@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from bpd_exact.rationals import nearest
 from bpd_exact.solving.system import System
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -33,7 +34,7 @@ def rounded(numbers: Iterable[fmpq]) -> Floats:
     """The nearest floats, each within a factor 1 +- UNIT."""
     exact = list(numbers)
     try:
-        floats = np.array([int(x.p) / int(x.q) for x in exact])
+        floats = np.array([nearest(x) for x in exact])
     except OverflowError:
         raise FloatsFail from None
     if any(exact[i] for i in np.flatnonzero(abs(floats) < TINY)):

@@ -49,7 +49,7 @@ def solve(chain: Sequence[Row]) -> list[fmpq]:
     for state, i in number.items():
         values[state] = solution[i, 0]
     for state, row in reversed(eliminated):
-        values[state] = sum((w * values[t] for t, w in row.moves.items()), row.reward)
+        values[state] = row.finite_worth(values)
     return values
 
 

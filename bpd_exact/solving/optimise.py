@@ -53,7 +53,7 @@ def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
         for state in order:
             for action, row in enumerate(rows[state]):
                 if action != picks[state]:
-                    worth = sum((w * values[t] for t, w in row.moves.items()), row.reward)
+                    worth = row.finite_worth(values)
                     if worth > values[state]:
                         picks[state], values[state], improved = action, worth, True
         if not improved:

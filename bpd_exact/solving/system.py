@@ -36,6 +36,10 @@ class Row(NamedTuple):
             total += weight * value
         return total
 
+    def finite_worth(self, values: Sequence[fmpq]) -> fmpq:
+        """The same, where no value is infinite."""
+        return sum((weight * values[state] for state, weight in self.moves.items()), self.reward)
+
     def negated(self) -> "Row":
         return Row(-self.reward, self.moves, self.stop, self.copies)
 
@@ -51,8 +55,13 @@ class System:
     endless: int = 0  # The sign of any non-zero reward that a policy can repeat for ever.
 
     @property
+    def options(self) -> list[int]:
+        """For each state, how many of the model's actions its rows stand for."""
+        return [sum(row.copies for row in rows) for rows in self.rows]
+
+    @property
     def policies(self) -> int:
-        return math.prod(sum(row.copies for row in rows) for rows in self.rows)
+        return math.prod(self.options)
 
     @property
     def discounted(self) -> bool:

@@ -9,9 +9,10 @@ from bpd_exact.engine.completions import Completions
 from bpd_exact.engine.kernel import layout
 from bpd_exact.engine.kernel.layout import ENDLESS
 from bpd_exact.engine.kernel.limbs import SMALL, from_limbs, to_limbs
-from bpd_exact.engine.kernel.precision import Precision, nearest, precision, rounded_up
+from bpd_exact.engine.kernel.precision import Precision, precision, rounded_up
 from bpd_exact.engine.kernel.search import search
 from bpd_exact.engine.kernel.workspace import Workspace, allocate
+from bpd_exact.rationals import nearest
 from bpd_exact.solving.optimise import Solution
 from bpd_exact.solving.system import System
 
@@ -33,8 +34,7 @@ class Kernel:
             inner, thresholds = system.negated(), [-tau for tau in reversed(thresholds)]
             best, worst = worst.negated(), best.negated()
         bound = precision(inner, thresholds, best, worst)
-        options = [sum(row.copies for row in rows) for rows in system.rows]
-        if bound is None or not options or max(options) >= SMALL:
+        if bound is None or not system.rows or max(system.options) >= SMALL:
             return None
         return Kernel(Completions(system, bins), inner, bound, best, worst)
 
@@ -47,7 +47,7 @@ class Kernel:
         self._problem = layout.Problem(
             first=np.cumsum([0, *map(len, system.rows)], dtype=np.int64),
             copies=np.array([row.copies for rows in system.rows for row in rows], np.int64),
-            options=np.array([sum(row.copies for row in rows) for rows in system.rows], np.int64),
+            options=np.array(system.options, np.int64),
             edges=np.array(
                 [e for w in bound.windows for e in (-rounded_up(-w.low), rounded_up(w.high))]
             ),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
+from bpd_exact.rationals import nearest
 from bpd_exact.solving.optimise import Solution, maximise
 from bpd_exact.solving.system import ONE, ZERO, Row, System, Worth
 
@@ -79,10 +80,6 @@ def precision(
             window = Window(joined.low, window.high, range(joined.thresholds[0], i + 1), False)
         windows.append(window)
     return Precision(unit, limit, slack, windows, switching=added is not None)
-
-
-def nearest(number: fmpq) -> float:
-    return int(number.p) / int(number.q)  # Python rounds this quotient correctly.
 
 
 def rounded_up(number: fmpq) -> float:

@@ -9,8 +9,9 @@ from flint import fmpq
 
 from bpd_exact.engine.kernel import layout
 from bpd_exact.engine.kernel.layout import ENDLESS, aligned
-from bpd_exact.engine.kernel.precision import SWITCHED_STATES, Precision, nearest
+from bpd_exact.engine.kernel.precision import SWITCHED_STATES, Precision
 from bpd_exact.engine.kernel.vectors import WIDTH
+from bpd_exact.rationals import nearest
 from bpd_exact.solving.system import System
 
 # Boxes of up to this many distinct policies are enumerated without bounds; more, by switches.
