@@ -12,7 +12,7 @@ from bpd_exact.model.space import Model, space_of
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.results.count import Count
-from bpd_exact.results.estimate import Estimate
+from bpd_exact.results.estimate import Estimate, cut_to
 from bpd_exact.runtime.deadline import Deadline, current
 from bpd_exact.runtime.errors import BPDError, Interrupted
 from bpd_exact.runtime.files import PathName
@@ -90,7 +90,7 @@ def count_many(
             if estimate
             else None,
         )
-    results = tuple(_beside(count, estimates.get(count.tau)) for count in counts)
+    results = tuple(_with_estimate(count, estimates.get(count.tau)) for count in counts)
     if deadline.reason:
         raise Interrupted(results)
     return results
@@ -106,13 +106,9 @@ def _estimate(
             into[tau] = estimate_in_time_left(system, tau, jobs)
 
 
-def _beside(count: Count, estimate: Estimate | None) -> Count:
-    """An undecided count with its estimate, moved within the proved bounds."""
+def _with_estimate(count: Count, estimate: Estimate | None) -> Count:
+    """Attach the estimate to an undecided count, unless sampling showed nothing."""
     least, most = count.gpd_bounds
     if estimate is None or least == most or estimate.gpd_interval == (Fraction(0), Fraction(1)):
         return count
-    low, high = max(estimate.gpd_interval[0], least), min(estimate.gpd_interval[1], most)
-    if low >= high and not estimate.exact:
-        low, high, estimate = least, most, replace(estimate, trusted=False)
-    gpd = min(max(estimate.gpd, low), high)
-    return replace(count, estimate=replace(estimate, gpd=gpd, gpd_interval=(low, high)))
+    return replace(count, estimate=cut_to(estimate, (least, most)))

@@ -115,7 +115,7 @@ def densities_text(low: Fraction, high: Fraction) -> str:
 
 
 def share_text(share: Fraction, interval: tuple[Fraction, Fraction], exact: bool) -> str:
-    """Write an estimated GPD or BPD. A share of 0 or 1 that is not exact becomes a bound.
+    """Write an estimated GPD or BPD. A share of 0 or 1 that is not exact gives the interval alone.
 
     >>> share_text(Fraction(1, 3), (Fraction(1, 7), Fraction(5, 9)), exact=False)
     '0.3333 (0.1428 to 0.5556)'
@@ -125,11 +125,11 @@ def share_text(share: Fraction, interval: tuple[Fraction, Fraction], exact: bool
     low, high = (_estimated_text(end) for end in widened(interval))
     if exact:
         return _estimated_text(shortened(share))
-    if interval[1] - interval[0] == 1 and share in (0, 1):
-        return "unknown"
-    if share in (0, 1):
-        return f"at least {low}" if share else f"at most {high}"
-    return f"{_estimated_text(shortened(share))} ({low} to {high})"
+    if share not in (0, 1):
+        return f"{_estimated_text(shortened(share))} ({low} to {high})"
+    if interval[0] == 0:
+        return "unknown" if interval[1] == 1 else f"at most {high}"
+    return f"at least {low}" if interval[1] == 1 else f"{low} to {high}"
 
 
 def _estimated_text(share: Fraction) -> str:

@@ -1,6 +1,6 @@
 """The answer of an estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bpd_exact.numbers.numerals import brief_text, decimal_text, share_text
@@ -46,12 +46,35 @@ class Estimate:
 
     @property
     def bound_only(self) -> bool:
-        """Whether one side was never seen. Then ``gpd`` is 0 or 1, and only the interval counts."""
+        """Whether there is no point value, as when one side was never seen.
+
+        Then ``gpd`` is 0 or 1, and only the interval counts.
+        """
         return self.gpd in (0, 1) and not self.exact
 
     def __repr__(self) -> str:
         answer = share_text(self.gpd, self.gpd_interval, self.exact)
         return f"<Estimate at tau {brief_text(self.tau)}: GPD {answer}; {standing_text(self)}>"
+
+
+def cut_to(estimate: Estimate, bounds: tuple[Fraction, Fraction]) -> Estimate:
+    """Narrow an estimate's interval to bounds that are known to hold GPD.
+
+    A point value is never moved. If it lies outside the bounds, the result is ``bound_only``. If
+    the whole interval does, the bounds take its place, and the result is not to be trusted.
+    """
+    if estimate.exact:
+        return estimate
+    low = max(estimate.gpd_interval[0], bounds[0])
+    high = min(estimate.gpd_interval[1], bounds[1])
+    if low >= high:
+        low, high = bounds
+        notes = (*estimate.notes, "the samples contradict the bounds, so only those are given")
+        estimate = replace(estimate, trusted=False, notes=notes)
+    if estimate.bound_only or low <= estimate.gpd <= high:
+        return replace(estimate, gpd_interval=(low, high))
+    no_point = Fraction(0) if low + high <= 1 else Fraction(1)
+    return replace(estimate, gpd=no_point, gpd_interval=(low, high))
 
 
 def standing_text(estimate: Estimate) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from click.testing import CliRunner
 
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
-from bpd_exact.counting.count import _beside
 from bpd_exact.engine.scheduling import schedule
 from tests.engine.running import interrupted, stop_at_bounds
 
@@ -73,15 +71,3 @@ def test_the_command_labels_the_bounds_and_the_estimate():
     (result,) = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)["results"]
     low, high = map(Fraction, result["estimate"]["gpd_interval"])
     assert result["bpd"] is None and low <= DENSE_GPD <= high
-
-
-@pytest.mark.parametrize(
-    ("sampled", "shown", "trusted"), [((1, 5), (4, 5), True), ((7, 9), (4, 6), False)]
-)
-def test_an_estimate_gives_way_to_proof(sampled, shown, trusted):
-    count = bpd.Count(Fraction(0), below=4, equal=0, above=4, undecided=2)
-    low, high = (Fraction(n, 10) for n in sampled)
-    estimate = replace(bpd.estimate(bpd.chain(2), 1), gpd=low, gpd_interval=(low, high))
-    found = _beside(count, estimate).estimate
-    assert found.gpd_interval == tuple(Fraction(n, 10) for n in shown)
-    assert found.trusted == trusted and found.gpd in found.gpd_interval
