@@ -198,6 +198,12 @@ def current() -> Deadline:
     return _current.get() or Deadline()
 
 
+def now() -> float:
+    """The time in seconds on the deadline's clock, which stands still while code is compiled."""
+    deadline = _current.get()
+    return deadline._clock.now() if deadline else time.monotonic()
+
+
 def check() -> None:
     """Raise ``Stopped`` if the work must end. It costs a fraction of a microsecond."""
     deadline = _current.get()
