@@ -53,6 +53,7 @@ from .solving.values import worst_completion as worst_completion
 from .sources import chain as chain
 from .sources import from_arrays as from_arrays
 from .sources import from_gymnasium as from_gymnasium
+from .sources import from_step as from_step
 from .sources import grid as grid
 from .sources import load as load
 from .sources import random_mdp as random_mdp

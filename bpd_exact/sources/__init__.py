@@ -5,11 +5,13 @@ from bpd_exact.sources.families import chain, grid, random_mdp, subset_sum
 from bpd_exact.sources.gym import from_gymnasium
 from bpd_exact.sources.loading import load, save
 from bpd_exact.sources.policies import read_policy
+from bpd_exact.sources.steps import from_step
 
 __all__ = [
     "chain",
     "from_arrays",
     "from_gymnasium",
+    "from_step",
     "grid",
     "load",
     "random_mdp",

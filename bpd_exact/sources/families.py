@@ -9,7 +9,7 @@ from bpd_exact.model.mdp import MDP
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.limits import check_size
-from bpd_exact.sources import textbook
+from bpd_exact.sources import games, textbook
 from bpd_exact.sources.grids import four_rooms
 from bpd_exact.sources.grids import grid as grid
 from bpd_exact.sources.parameters import whole
@@ -113,5 +113,8 @@ FAMILIES: dict[str, Callable[..., MDP]] = {
     "forest": textbook.forest,
     "queue": textbook.queue,
     "inventory": textbook.inventory,
+    "blackjack": games.blackjack,
+    "catch": games.catch,
+    "hanoi": games.hanoi,
 }
 """By the name that ``load`` knows. Settings arrive as keyword arguments, in text."""

@@ -21,6 +21,7 @@ from bpd_exact.sources.families import FAMILIES
 from bpd_exact.sources.grids import read_maze
 from bpd_exact.sources.gym import read_registered
 from bpd_exact.sources.native import read_native, write_native
+from bpd_exact.sources.observations import noted_for_library
 from bpd_exact.sources.options import Options, Start
 from bpd_exact.sources.tables import read_table, write_table
 from bpd_exact.sources.text import blaming
@@ -51,7 +52,6 @@ WRITERS: dict[str, Callable[[MDP, TextIO], None]] = {
     ".tsv": functools.partial(write_table, delimiter="\t"),
 }
 NEGATED_NOTE = "the property asks for a minimum, so every reward is negated; negate tau too"
-OBSERVED_NOTE = "counts see only observations; PolicySpace(mdp, groups={}) sees the whole state"
 
 
 def load(
@@ -102,8 +102,7 @@ def load(
         slip=slip,
         step_reward=step_reward,
     )
-    mdp = read_model(name, options)
-    mdp = with_notes(mdp, [OBSERVED_NOTE]) if mdp.observations else mdp
+    mdp = noted_for_library(read_model(name, options))
     return with_notes(mdp.negated(), [NEGATED_NOTE]) if holds_costs(mdp) else mdp
 
 

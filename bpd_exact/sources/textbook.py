@@ -1,4 +1,8 @@
-"""Families of models from textbooks and courses. docs/models.md gives their numbers."""
+"""Families of models from textbooks and courses. docs/models.md gives their numbers.
+
+Checkpoints depend on the names and the order of states, so a family uses ``from_step`` only where
+its states print as their names, and a search from the start meets them in order.
+"""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +13,10 @@ from bpd_exact.model.mdp import MDP, Name
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.sources.parameters import flag, whole
+from bpd_exact.sources.steps import from_step
 
 Transitions: TypeAlias = Iterator[tuple[Name, str, Name, Fraction | int, Fraction | int]]
+Outcomes: TypeAlias = list[tuple[Number, int, Number]]
 
 
 def riverswim(n: int = 6, *, gamma: Number = "19/20") -> MDP:
@@ -18,14 +24,16 @@ def riverswim(n: int = 6, *, gamma: Number = "19/20") -> MDP:
     n = whole(n, "n", 2)
     check_size(states=n, transitions=4 * n)
 
-    def transitions() -> Transitions:
-        for s in range(n):
-            yield s, "left", max(s - 1, 0), 1, Fraction(s == 0, 200)
-            twentieths = {0: 8, 1: 12} if s == 0 else {s - 1: 1, s: 12, s + 1: 7}
-            for after, share in ({s - 1: 8, s: 12} if s == n - 1 else twentieths).items():
-                yield s, "right", after, Fraction(share, 20), int(s == after == n - 1)
+    def step(s: int, action: str) -> Outcomes:
+        if action == "left":
+            return [(1, max(s - 1, 0), Fraction(s == 0, 200))]
+        if s == 0:
+            return [("2/5", 0, 0), ("3/5", 1, 0)]
+        if s == n - 1:
+            return [("2/5", s - 1, 0), ("3/5", s, 1)]
+        return [("1/20", s - 1, 0), ("3/5", s, 0), ("7/20", s + 1, 0)]
 
-    return MDP(transitions(), gamma=gamma, start=0)
+    return from_step(0, ("left", "right"), step, gamma=gamma)
 
 
 def deepsea(n: int = 10, *, windy: bool = False, gamma: Number = 1) -> MDP:
@@ -66,14 +74,14 @@ def forest(n: int = 3, *, gamma: Number = "19/20") -> MDP:
     n = whole(n, "n", 2)
     check_size(states=n)
 
-    def transitions() -> Transitions:
-        for age in range(n):
-            oldest = age == n - 1
-            yield age, "wait", 0, Fraction(1, 10), 4 * oldest
-            yield age, "wait", min(age + 1, n - 1), Fraction(9, 10), 4 * oldest
-            yield age, "cut", 0, 1, 2 if oldest else min(age, 1)
+    def step(age: int, action: str) -> Outcomes:
+        oldest = age == n - 1
+        if action == "cut":
+            return [(1, 0, 2 if oldest else min(age, 1))]
+        reward = 4 if oldest else 0
+        return [("1/10", 0, reward), ("9/10", min(age + 1, n - 1), reward)]
 
-    return MDP(transitions(), gamma=gamma, start=0)
+    return from_step(0, ("wait", "cut"), step, gamma=gamma)
 
 
 def queue(n: int = 20, *, gamma: Number = "19/20") -> MDP:

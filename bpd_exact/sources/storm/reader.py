@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bpd_exact.model.loops import approach, closed_part, end_components, every_action
-from bpd_exact.model.mdp import MDP, with_costs, with_former_names, with_notes, with_observations
+from bpd_exact.model.mdp import MDP, with_costs, with_former_names, with_notes
 from bpd_exact.model.numbering import system_of
 from bpd_exact.model.repairs import Entry, entry
 from bpd_exact.numbers.numerals import decimal_text
@@ -20,6 +20,7 @@ from bpd_exact.runtime import limits
 from bpd_exact.runtime.blocking import in_process
 from bpd_exact.runtime.errors import BPDError, InvalidMDP, LimitExceeded
 from bpd_exact.runtime.messages import listed, quoted
+from bpd_exact.sources.observations import as_pomdp
 from bpd_exact.sources.options import Options
 from bpd_exact.sources.storm.worker import Listing, answer
 from bpd_exact.sources.text import read_bytes
@@ -70,10 +71,9 @@ def read_storm(path: Path, options: Options) -> MDP:
                 f"a policy that may miss {quoted(str(model.until))} is worth the total that it "
                 "collects; PRISM and Storm make that infinite even when missing it costs nothing"
             )
-    if model.observations:
-        mdp = with_observations(mdp, dict(zip(states, model.observations, strict=True)))
-        notes += _on_observations(mdp)
     mdp = with_former_names(with_notes(mdp, notes), former)
+    if model.observations:
+        mdp = as_pomdp(mdp, dict(zip(states, model.observations, strict=True)))
     return with_costs(mdp) if model.minimised else mdp
 
 
@@ -122,18 +122,6 @@ def _refuse_cheap_misses(mdp: MDP, targets: list[int], name: str) -> None:
             f"--property: a policy can miss the target of {quoted(name)} at a finite reward, which "
             "JANI calls infinite; to count what it collects, give --reward, --until and --gamma"
         )
-
-
-def _on_observations(mdp: MDP) -> Iterator[str]:
-    first = {seen: state for state, seen in reversed(list(mdp.observations.items()))}
-    yield f"the model is a POMDP with {len(first)} observation{'s' * (len(first) > 1)}"
-    for state, seen in mdp.observations.items():
-        if set(mdp.actions(state)) != set(mdp.actions(first[seen])):
-            yield (
-                f"{quoted(first[seen])} and {quoted(state)} look alike but differ in their "
-                "actions, so a policy that sees only observations has just those that they share"
-            )
-            return
 
 
 def _action_names(labels: list[str], shared: bool) -> list[str]:
