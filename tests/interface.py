@@ -1,8 +1,9 @@
 """Describe the public interface of the installed packages, by introspection and by using them.
 
-``saved/interface-1.json`` is what this program printed for release 5a99838:
+``saved/interface-1.json`` is what this program printed for release 5a99838, and
+``saved/interface-2.json`` for release 52da3f9. With a release unpacked in FOLDER:
 
-    python tests/interface.py > tests/saved/interface-1.json
+    PYTHONPATH=FOLDER python tests/interface.py > tests/saved/interface-2.json
 """
 
 import contextlib
@@ -26,6 +27,7 @@ SAVED = Path(__file__).resolve().parent / "saved"
 GROUPS = {"bpd": bpd_exact.cli.main.main, "bpd-check": proofs_check.cli.main.main}
 PROTOCOLS = ("__len__", "__iter__", "__getitem__", "__eq__", "__hash__")
 KEYED_BY_DATA = ("start", "policy", "best_policy", "worst_policy", "missing", "parameters")
+KEYED_BY_DATA += ("hints", "weights")
 ROUNDED = "state,action,next,probability,reward\ns,a,s,0.3333333333333333,1\ns,a,t,2/3,0\n"
 JSON_COMMANDS = [
     "bpd count chain:n=3 --tau 1 --show 1",
@@ -43,7 +45,23 @@ JSON_COMMANDS = [
     "bpd-check certificate proof.jsonl",
     "bpd-check certificate proof.jsonl --model rounded.csv --gamma 1/2 --start s",
     "bpd-check certificate policy.json",
+    "bpd count chain:n=3 --tau best --tau worst --tau uniform --cost",
+    "bpd count chain:n=3 --tau 1 --prior right=2 --noise 1/10 --horizon 2 --timed "
+    "--certificate space.jsonl",
+    "bpd count chain:n=2 --tau 1 --groups groups.json",
+    "bpd info chain:n=3 --horizon 2",
+    "bpd value chain:n=2 --policy uniform",
+    "bpd curve chain:n=3 --all",
+    "bpd curve chain:n=3 --range worst best --space --horizon=2",
+    "bpd estimate chain:n=3 --tau 1 --stochastic --samples 50",
+    "bpd quantile chain:n=3 --bpd 1/2",
+    "bpd policies chain:n=3 --best 2",
+    "bpd policies chain:n=3 --sample 2 --tau 0",
+    "bpd explain chain:n=3 --tau 1 --advice 1 --best-prior",
+    "bpd-check certificate space.jsonl",
+    "bpd-check certificate space.jsonl --time-limit 1e-9",
 ]
+TOO_HARD = "random:states=70"  # No count of it ends, and about half its policies beat "uniform".
 
 
 def plain(default):
@@ -73,7 +91,7 @@ def arguments(function):
 
 def public_names():
     names = {f"{p.__name__}.{n}": getattr(p, n) for p in (bpd, proofs_check) for n in p.__all__}
-    for name in ("check", "Rejected"):
+    for name in ("check", "Rejected", "Unfinished"):
         names[f"proofs_check.certificate.{name}"] = getattr(proofs_check.certificate, name)
     return names
 
@@ -92,6 +110,8 @@ def results():
     proved = proofs_check.certificate.check(SAVED / "certificate-1.jsonl")
     rounded = bpd.MDP([(0, 0, 0, 1 / 3, 0), (0, 0, 1, 2 / 3, 0)], gamma=0, start=0)
     run = bpd.policy_sampling(mdp, 1, eta=10, delta="1/2")
+    space = bpd.PolicySpace(mdp, prior={"right": 2}, groups={}, noise=0, horizon=2, timed=True)
+    explanation = bpd.explain(mdp, 1, advice=1, best_prior=True)
     return {
         "MDP": mdp,
         "Outcome": mdp.outcomes("s0", "left")[0],
@@ -128,6 +148,14 @@ def results():
         "replay()": proofs_check.replay(SAVED / "counterexample-1.json"),
         "check()": proved,
         "check().model": proved.model,
+        "PolicySpace": space,
+        "PolicySpace.choices[]": next(iter(space.choices.values())),
+        "Quantile": bpd.quantile(mdp, "1/2"),
+        "RankedValue": bpd.ranked_values(mdp, 1)[0],
+        "sample_policies()[0]": bpd.sample_policies(mdp, 1, 1)[0],
+        "Explanation": explanation,
+        "Explanation.advice": explanation.advice,
+        "Explanation.best_prior": explanation.best_prior,
     }
 
 
@@ -189,6 +217,7 @@ def json_keys():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("rounded.csv").write_text(ROUNDED)
         Path("policy.json").write_text('{"s0": "right", "s1": "right"}')
+        Path("groups.json").write_text('{"s0": "all", "s1": "all"}')
         Path("counterexample.json").write_bytes((SAVED / "counterexample-1.json").read_bytes())
         return {line: _json_keys(*line.split()) for line in JSON_COMMANDS}
 
@@ -199,6 +228,16 @@ def _json_keys(program, *words):
     if document.get("algebra"):  # What one random case shows depends on Hypothesis's version.
         return {"keys": sorted(set(key_paths(document["algebra"], ".algebra")))}
     return {"status": run.exit_code, "keys": sorted(set(key_paths(document)) - {""})}
+
+
+def undecided():
+    """A count that stops early with an estimate. A busy machine gets more time to sample."""
+    for seconds in ("2", "8", "32"):
+        words = ["count", TOO_HARD, "--tau", "uniform", "--time-limit", seconds]
+        described = _json_keys("bpd", *words)
+        if ".results[].estimate.bpd: str" in described["keys"]:
+            break
+    return {f"bpd count {TOO_HARD}": described}
 
 
 def names():
@@ -221,7 +260,7 @@ def objects():
     return {name: members(instance) for name, instance in results().items()}
 
 
-PARTS = {part.__name__: part for part in (names, objects, commands, json_keys)}
+PARTS = {part.__name__: part for part in (names, objects, commands, json_keys, undecided)}
 
 if __name__ == "__main__":
     parts = (

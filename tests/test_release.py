@@ -1,4 +1,4 @@
-"""Programs written against release 5a99838 keep working. The interface may grow, never shrink."""
+"""Programs written against a release keep working. The interface may grow, never shrink."""
 
 import json
 
@@ -6,7 +6,10 @@ import pytest
 
 from tests.interface import PARTS, SAVED, arguments
 
-RELEASED = json.loads((SAVED / "interface-1.json").read_text())
+RELEASES = {
+    "5a99838": json.loads((SAVED / "interface-1.json").read_text()),
+    "52da3f9": json.loads((SAVED / "interface-2.json").read_text()),
+}
 WIDER = {"KEYWORD_ONLY": "POSITIONAL_OR_KEYWORD", "POSITIONAL_ONLY": "POSITIONAL_OR_KEYWORD"}
 
 
@@ -29,9 +32,14 @@ def breaks(old, new, path=()):
         yield f"{place}: {old} became {new}"
 
 
-@pytest.mark.parametrize("part", RELEASED)
-def test_the_released_interface_is_kept(part):
-    assert list(breaks(RELEASED[part], PARTS[part]())) == []
+@pytest.mark.parametrize(
+    "part",
+    [pytest.param(part, marks=pytest.mark.slow) if part == "undecided" else part for part in PARTS],
+)
+def test_the_released_interfaces_are_kept(part):
+    present = PARTS[part]()
+    broken = {name: list(breaks(old.get(part, {}), present)) for name, old in RELEASES.items()}
+    assert broken == {name: [] for name in RELEASES}
 
 
 @pytest.mark.parametrize(
