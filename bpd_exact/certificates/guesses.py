@@ -13,15 +13,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bpd_exact.model.system import System
-from bpd_exact.runtime.deadline import (
-    check,
-)
+from bpd_exact.solving.policy_iteration import PolicyIteration
 
 Floats: TypeAlias = NDArray[np.float64]
 Numbers: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
-DENSE_STATES = 64  # Up to here, one call of LAPACK solves a whole batch.
 MAX_DISCOUNT = 1 - 1e-8  # Keeps the equations of a loop solvable at gamma 1.
 
 
@@ -54,15 +51,16 @@ class Guesser:
         weights = [float(weight) * damping for row in rows for weight in row.moves.values()]
         targets = np.array([target for row in rows for target in row.moves], dtype=np.intp)
         ends = np.cumsum([0, *(len(row.moves) for row in rows)])
-        self.moves = sparse.csr_array((weights, targets, ends), (self.actions, self.states))
+        moves = sparse.csr_array((weights, targets, ends), (self.actions, self.states))
+        self._iteration = PolicyIteration(moves, np.cumsum([0, *sizes]))
         self.start = np.array([float(system.start.moves.get(s, 0)) for s in range(self.states)])
 
     def guess(self, boxes: Mask, hints: Floats) -> list[Guess]:
         """Study ``boxes[box, action]``, beginning from the values ``hints[side, box, state]``."""
         signs = np.array([1, -1])[:, None]
-        values, picks, q = self._iterate(boxes, signs[..., None] * self.rewards, hints)
+        values, picks, q = self._best_policies(boxes, hints)
         starts = values @ self.start
-        visits = self._solve(picks, np.broadcast_to(self.start, picks.shape), transposed=True)
+        visits = self._visits(picks)
         noise = self.noise * np.abs(values * (visits > 0)).max(axis=(0, 2)) + 1e-200
         gaps = signs * self.tau - starts
         gaps[np.abs(gaps) <= noise] = 0
@@ -81,44 +79,20 @@ class Guesser:
             )
         ]
 
-    def _iterate(
-        self, boxes: Mask, rewards: Floats, values: Floats
-    ) -> tuple[Floats, Numbers, Floats]:
-        """The best values, a policy that has them, and the values of all actions."""
-        _, _, picks = self._greedy(boxes, rewards, values)
-        stale = np.ones(picks.shape[:2], dtype=bool)
-        for _ in range(self.states + 20):
-            paid = np.take_along_axis(rewards, picks, axis=-1)
-            values[stale] = self._solve(picks[stale], paid[stale])
-            q, best, greedy = self._greedy(boxes, rewards, values)
-            gains = best - np.take_along_axis(q, picks, axis=-1)
-            better = gains > 1e-14 * np.abs(values).max(axis=-1, keepdims=True)
-            picks, stale = np.where(better, greedy, picks), better.any(axis=-1)
-            if not stale.any():
-                break
-        return values, picks, q
+    def _best_policies(self, boxes: Mask, hints: Floats) -> tuple[Floats, Numbers, Floats]:
+        """By side and box: the best values, a policy that has them, and every action's value."""
+        iteration, count = self._iteration, len(boxes)
+        rewards = np.repeat([self.rewards, -self.rewards], count, axis=0)
+        allowed = np.where(np.tile(boxes, (2, 1)), rewards, -np.inf)
+        hinted = iteration.action_values(allowed, hints.reshape(2 * count, -1))
+        _, picks = iteration.greedy(hinted)
+        values = iteration.iterate(picks, allowed, rounds=self.states + 20)
+        q = iteration.action_values(rewards, values)
+        shape = 2, count, -1
+        return values.reshape(shape), picks.reshape(shape), q.reshape(shape)
 
-    def _greedy(
-        self, boxes: Mask, rewards: Floats, values: Floats
-    ) -> tuple[Floats, Floats, Numbers]:
-        onward = self.moves @ values.reshape(-1, self.states).T
-        q = rewards + onward.T.reshape(2, -1, self.actions)
-        best = np.maximum.reduceat(np.where(boxes, q, -np.inf), self.first, axis=-1)
-        places = np.where(boxes & ~(q < best[..., self.owner]), np.arange(self.actions), -1)
-        return q, best, np.maximum.reduceat(places, self.first, axis=-1)
-
-    def _solve(self, picks: Numbers, right: Floats, transposed: bool = False) -> Floats:
-        """Solve (I - moves) x = right for each policy."""
-        n = self.states
-        if n <= DENSE_STATES:
-            matrices = (np.eye(n)[self.owner] - self.moves.toarray())[picks]
-            matrices = matrices.swapaxes(-1, -2) if transposed else matrices
-            return np.linalg.solve(matrices, right[..., None])[..., 0].astype(np.float64)
-        from scipy.sparse.linalg import spsolve
-
-        solutions = np.empty(picks.shape)
-        for i in np.ndindex(picks.shape[:-1]):
-            check()
-            matrix = (sparse.eye_array(n) - self.moves[picks[i]]).tocsr()
-            solutions[i] = spsolve(matrix.T if transposed else matrix, right[i])
-        return solutions
+    def _visits(self, picks: Numbers) -> Floats:
+        """The discounted number of visits that each policy makes to each state."""
+        policies = picks.reshape(-1, self.states)
+        starts = np.broadcast_to(self.start, policies.shape)
+        return self._iteration.solve(policies, starts, transposed=True).reshape(picks.shape)

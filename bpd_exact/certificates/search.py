@@ -18,12 +18,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpz
 
-from bpd_exact.certificates.guesses import DENSE_STATES, Floats, Guess, Guesser, Mask
+from bpd_exact.certificates.guesses import Floats, Guess, Guesser, Mask
 from bpd_exact.certificates.witnesses import UpperBound, Witness
 from bpd_exact.model.loops import Actions, every_action
 from bpd_exact.model.system import ZERO, System
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import Stopped, check, current
+from bpd_exact.solving.policy_iteration import DENSE_STATES
 
 VERDICTS, SIGNS = ("below", "above"), (1, -1)  # What each side's bound proves, and its sign.
 

@@ -14,11 +14,14 @@ from itertools import accumulate
 import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bpd_exact.model.system import ONE, System
 from bpd_exact.numbers.rationals import Value, nearest
 from bpd_exact.paper.prefixes import Listing, Residual
 from bpd_exact.solving.completion import optimum
+from bpd_exact.solving.floats import Floats, Indices
+from bpd_exact.solving.policy_iteration import Improvement, PolicyIteration
 
 MOST_STATES, MOST_ACTIONS, LEAST_STOP = 64, 127, fmpq(1, 10**6)
 BATCH_ENTRIES = 10**6  # The size of the matrices that are solved together.
@@ -59,30 +62,34 @@ class Completer:
         stop = min(row.stop for row in rows)
         rows.append(system.start)
         unit = (max(abs(row.reward) for row in rows) or ONE) * (1 if best else -1)
-        self._reward = np.array([nearest(row.reward / unit) for row in rows])
-        self._moves = np.zeros((len(rows), n))
+        reward = np.array([nearest(row.reward / unit) for row in rows])
+        moves = np.zeros((len(rows), n))
         for i, row in enumerate(rows):
-            self._moves[i, list(row.moves)] = list(map(nearest, row.moves.values()))
-        self._first = np.arange(n) * width
-        self._matrix = np.repeat(np.eye(n), width, axis=0) - self._moves[:-1]
+            moves[i, list(row.moves)] = list(map(nearest, row.moves.values()))
+        self._reward, self._start_reward, self._start_moves = reward[:-1], reward[-1], moves[-1]
+        self._iteration = PolicyIteration(sparse.csr_array(moves[:-1]), np.arange(n + 1) * width)
         self._steps = nearest(1 / stop)
         self._bar = nearest(max(-3 / stop, min(bar / unit, 3 / stop)))  # Values lie within 2/stop.
 
     def improve(self, policies: Policies, fixed: Sequence[int]) -> Flags:
         """Change the free actions until each policy is a witness; say where that succeeded."""
+        iteration = self._iteration
+        chosen = iteration.first + policies
+        rewards = np.where(np.isin(iteration.owner, fixed), -np.inf, self._reward)
+        rewards = np.tile(rewards, (len(policies), 1))
+        np.put_along_axis(rewards, chosen, self._reward[chosen], axis=1)
         found = np.zeros(len(policies), np.bool_)
-        todo, close = np.arange(len(policies)), []
-        for _ in range(ROUNDS):
-            low, high, greedy = self._enclose(policies[todo], fixed)
-            found[todo[low > self._bar]] = True
-            undecided = ~((low > self._bar) | (high < self._bar))
-            moving = undecided & (greedy != policies[todo]).any(axis=1)
-            close += todo[undecided & ~moving].tolist()
-            todo = todo[moving]
-            policies[todo] = greedy[moving]
-            if not len(todo):
-                break
-        for i in [*close, *todo]:
+        decided = np.zeros(len(policies), np.bool_)
+
+        def decide(numbers: Indices, improvement: Improvement) -> Flags:
+            low, high = self._enclose(improvement)
+            found[numbers] = low > self._bar
+            decided[numbers] = found[numbers] | (high < self._bar)
+            return decided[numbers]
+
+        iteration.iterate(chosen, rewards, ROUNDS, decide)
+        policies[:] = chosen - iteration.first
+        for i in np.flatnonzero(~decided):
             self._spend(TIE_BYTES)
             hint = policies[i].tolist()
             system = self._system.restricted((state, hint[state]) for state in fixed)
@@ -93,20 +100,12 @@ class Completer:
             policies[i, free] = np.array(solution.picks)[free]
         return found
 
-    def _enclose(
-        self, policies: Policies, fixed: Sequence[int]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64], Policies]:
-        """A lower bound on each policy's value, an upper one on its best completion's, and a
-        better policy."""
-        taken, n = self._first + policies, policies.shape[1]
-        x = np.linalg.solve(self._matrix[taken], self._reward[taken][..., None])[..., 0]
+    def _enclose(self, improvement: Improvement) -> tuple[Floats, Floats]:
+        """A lower bound on each policy's value, and an upper one on its best completion's."""
+        x, n = improvement.values, self._iteration.states
+        own, most = improvement.own - x, improvement.best - x
         # A matrix product would start BLAS threads, which crawl on a busy machine.
-        backups = self._reward + np.einsum("ps,rs->pr", x, self._moves)
-        gains = backups[:, :-1].reshape(len(x), n, -1) - x[..., None]
-        own = np.take_along_axis(gains, policies[..., None], axis=2)[..., 0]
-        greedy = gains.argmax(axis=2)
-        most = np.take_along_axis(gains, greedy[..., None], axis=2)[..., 0]
-        most[:, fixed] = own[:, fixed]
+        start = self._start_reward + np.einsum("ps,s->p", x, self._start_moves)
         # Claim: the bounds hold for any x. If no row of a policy gains more than g >= 0 over x,
         # its values are at most x + g / stop; likewise from below. The start's row passes that on,
         # as its moves sum to at most 1. Rewards are at most 1 in size, so a gain, whose terms are
@@ -117,8 +116,7 @@ class Completer:
         error = 8 * (n + 3) * UNIT * (1 + abs(x).max(axis=1))
         loss, gain = (np.maximum(g.max(axis=1), 0) + error for g in (-own, most))
         scale, blur = 1.01 * self._steps, error + 2 * UNIT * abs(self._bar)
-        better = np.where(most > own + error[:, None], greedy, policies).astype(np.int8)
-        return backups[:, -1] - (loss * scale + blur), backups[:, -1] + gain * scale + blur, better
+        return start - (loss * scale + blur), start + gain * scale + blur
 
 
 @dataclass(frozen=True)

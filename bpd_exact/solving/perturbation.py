@@ -1,4 +1,4 @@
-"""Policy iteration in floats, on rewards perturbed until the result can be proved.
+"""Proved bounds on the best value, from rewards that are perturbed until floats can prove them.
 
 With every reward raised by a few times the rounding error, the best values satisfy all Bellman
 inequalities with room to spare, and so bound every policy from above. With rewards lowered, the
@@ -10,11 +10,13 @@ import numpy as np
 
 from bpd_exact.runtime.jit import compiled
 from bpd_exact.solving.floats import TINY, Floats, FloatsFail, Indices, Table
+from bpd_exact.solving.policy_iteration import Improvement, PolicyIteration
 
 # Each attempt is a multiple of the rounding error and an absolute term. The first leaves exact
 # zeros alone, the second survives underflow, and the third an inaccurate solve.
 ATTEMPTS = [(8.0, 0.0), (8.0, 8 * TINY), (8192.0, 8192 * TINY)]
-ROUNDS, PERTURBED_ROUNDS, SWEEPS = 300, 30, 40
+ROUNDS, PERTURBED_ROUNDS = 300, 30  # Of policy iteration, before and after perturbing.
+PASSES = 40  # Over the states, between two solves.
 
 
 @np.errstate(all="ignore")
@@ -24,7 +26,7 @@ def bound_best(table: Table, guess: list[int]) -> tuple[float, float, list[int]]
     ``guess`` must stop with probability 1, and any policy that does not must be worth -inf.
     """
     chosen = table.first[:-1] + np.array([*guess, 0], np.int64)
-    _iterate_policy(table, chosen)
+    _LargeIteration(table).iterate(chosen[None], table.rows.reward[None], ROUNDS)
     for factor, floor in ATTEMPTS:
         low = _lower_bound(table, chosen, factor, floor)
         high = None if low is None else _upper_bound(table, chosen.copy(), factor, floor)
@@ -33,14 +35,23 @@ def bound_best(table: Table, guess: list[int]) -> tuple[float, float, list[int]]
     raise FloatsFail
 
 
-def _iterate_policy(table: Table, chosen: Indices) -> None:
-    """Improve the rows ``chosen`` in place, until what is left to gain is rounding error."""
-    for _ in range(ROUNDS):
-        policy = table.rows.take(chosen)
+class _LargeIteration(PolicyIteration):
+    """Policy iteration on one policy of a large system, where each solve is costly."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.rows.moves, table.first)
+        self._table = table
+
+    def improve(self, chosen: Indices, rewards: Floats) -> Improvement:
+        """Gains are weighed against each row's own rounding error, so that tiny values improve."""
+        rows = self._table.rows
+        policy = rows.take(chosen[0])
         solve = policy.solver()
-        margin = 4 * table.rows.radius(solve(abs(policy.reward)))
-        if not _improve(table, table.rows.reward, margin, solve(policy.reward), chosen):
-            return
+        margin = 4 * rows.radius(solve(abs(policy.reward)))
+        values = solve(policy.reward)[None]
+        best, improved = values.copy(), chosen.copy()
+        _improve(self._table, rewards[0], margin, best[0], improved[0])
+        return Improvement(values, values, best, improved)
 
 
 def _lower_bound(table: Table, chosen: Indices, factor: float, floor: float) -> float | None:
@@ -71,11 +82,11 @@ def _upper_bound(table: Table, chosen: Indices, factor: float, floor: float) -> 
 def _improve(table: Table, reward: Floats, margin: Floats, x: Floats, chosen: Indices) -> bool:
     moves = table.rows.moves
     ends, targets = moves.indptr.astype(np.int64), moves.indices.astype(np.int64)
-    return _sweep(table.first, ends, targets, moves.data, reward, margin, x, chosen)
+    return _gauss_seidel(table.first, ends, targets, moves.data, reward, margin, x, chosen)
 
 
 @compiled
-def _sweep(
+def _gauss_seidel(
     first: Indices,
     ends: Indices,
     targets: Indices,
@@ -87,12 +98,12 @@ def _sweep(
 ) -> bool:
     """Switch to rows that gain more than their margin, and say whether there was one.
 
-    The sweeps go back and forth and update x as they go, so that values travel far between solves.
+    The passes go back and forth and update x as they go, so that values travel far between solves.
     """
     switched = False
-    for sweep in range(SWEEPS):
+    for turn in range(PASSES):
         for step in range(len(x)):
-            state = step if sweep % 2 else len(x) - 1 - step
+            state = step if turn % 2 else len(x) - 1 - step
             for row in range(first[state], first[state + 1]):
                 worth = reward[row]
                 for move in range(ends[row], ends[row + 1]):

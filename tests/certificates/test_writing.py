@@ -18,7 +18,8 @@ from bpd_exact import (
     reference_count,
     value,
 )
-from bpd_exact.certificates import guesses, limits, search
+from bpd_exact.certificates import limits, search
+from bpd_exact.solving.policy_iteration import PolicyIteration
 from proofs_check.certificate import check
 from tests.models import mdps, thresholds
 
@@ -57,13 +58,13 @@ def test_loops_and_infinite_values_are_certified(path, mdp, data):
 @settings(max_examples=60)
 @given(mdps(), st.data())
 def test_wrong_floats_change_no_count(path, mdp, data):
-    solve = guesses.Guesser._solve
+    solve = PolicyIteration.solve
 
     def wrong(*arguments, **options):
         return 0.25 - 0.5 * solve(*arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(guesses.Guesser, "_solve", wrong)
+        patch.setattr(PolicyIteration, "solve", wrong)
         assert_matches_reference(mdp, [data.draw(thresholds(mdp))], path)
 
 
