@@ -137,8 +137,18 @@ class PolicySpace:
         """The numbered form under groups or a stationary horizon, and otherwise None."""
         return self.numbered() if {"groups", "horizon"}.intersection(self.used) else None
 
+    @cached_property
+    def untimed(self) -> "PolicySpace":
+        """The space with the same options, whose policies choose once for all steps."""
+        return replace(self, timed=False) if self.timed else self
+
+    @cached_property
+    def one_layer(self) -> Coupled:
+        """The numbered form of ``untimed``. A timed policy makes its choices at every step."""
+        return self.untimed.numbered()
+
     def numbered(self) -> Coupled:
-        """That form, which can hold any space."""
+        """The space as numbered choices over a numbered model, whatever its options."""
         model, horizon = self.model, self.horizon
         number, final = {s: i for i, s in enumerate(model.states)}, final_rewards(model)
         return Coupled(

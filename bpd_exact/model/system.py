@@ -68,6 +68,11 @@ class System:
         """Whether every row may stop, so that no policy runs for ever."""
         return all(row.stop for rows in self.rows for row in rows)
 
+    @property
+    def certain(self) -> bool:
+        """Whether every row has at most one successor. The start may have several."""
+        return all(len(row.moves) <= 1 for rows in self.rows for row in rows)
+
     def negated(self) -> "System":
         rows = [[row.negated() for row in rows] for rows in self.rows]
         return System(self.start.negated(), rows, -self.endless)

@@ -38,7 +38,7 @@ class CoupledValues:
         system = self.coupled.restricted(picks)
         if self._horizon is None:
             return optimum(system.on(system.reachable()), best).low
-        return horizon_value(self.coupled, system, max if best else min)
+        return horizon_value(self.coupled, system, best)
 
     def bounds(self, picks: Mapping[int, int]) -> tuple[Worth, Worth]:
         """Proved bounds on the values of a box, which may be wider than its extremes."""

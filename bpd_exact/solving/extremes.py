@@ -10,15 +10,15 @@ from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.mdp import MDP
 from bpd_exact.model.numbering import named, numbered_whole
 from bpd_exact.model.space import Model, PolicySpace, space_of
+from bpd_exact.model.transformations import at_step
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.numbers.rounding import outwards
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.runtime.deadline import (
-    stage,
-)
+from bpd_exact.runtime.deadline import check, stage
 from bpd_exact.solving.completion import EXACT_WORK, Optimum, optimum
 from bpd_exact.solving.coupled_search import improving
+from bpd_exact.solving.steps import timed_optimum
 
 # Exact values grow longer with the states, and slow to find with those that have a random move.
 QUICK_STATES, QUICK_RANDOM_STATES = 10_000, 500
@@ -69,6 +69,8 @@ def extreme(model: Model, which: str) -> Extreme:
     """The ``"worst"`` value or the ``"best"``: exact if that is quick, and otherwise enclosed."""
     space, best = space_of(model), which == "best"
     with stage(f"finding the {which} value"):
+        if _solved_by_steps(space) and _steps_are_quick(space.one_layer):
+            return _timed(space, best)
         if space.coupled:
             return _searched(space, space.coupled, best, QUICK_SEARCH)
         system = space.system
@@ -83,15 +85,53 @@ def exact_extreme(model: Model, which: str, known: Extreme) -> Extreme:
         return known
     space, best = space_of(model), which == "best"
     with stage(f"solving exactly for the {which} value"):
+        if _solved_by_steps(space):
+            return _timed(space, best)
         if space.coupled:
             return _searched(space, space.coupled, best, math.inf)
         policy = {choice.states[0]: known.policy[name] for name, choice in space.choices.items()}
         return _named(space, optimum(space.system, best, hint=numbered_whole(space.model, policy)))
 
 
+def _solved_by_steps(space: PolicySpace) -> bool:
+    """Whether the policies are timed, and none can be in two states of a group at one step."""
+    if not space.timed:
+        return False
+    system = space.one_layer.relaxed
+    return "groups" not in space.used or (system.certain and len(system.start.moves) == 1)
+
+
+def _steps_are_quick(layer: Coupled) -> bool:
+    assert layer.horizon
+    return layer.relaxed.certain or _moves(layer) * layer.horizon <= QUICK_STEPS
+
+
+def _moves(coupled: Coupled) -> int:
+    return sum(len(row.moves) for rows in coupled.relaxed.rows for row in rows)
+
+
+def _timed(space: PolicySpace, best: bool) -> Extreme:
+    """The exact extreme of timed policies, without unrolling the model."""
+    layer = space.one_layer
+    assert layer.horizon
+    system = layer.relaxed
+    value, picks = timed_optimum(system, layer.horizon, layer.final, best)
+    actions = {name: list(choice.weights) for name, choice in space.untimed.choices.items()}
+    policy = {}
+    state: int | None = min(system.start.moves)  # Under groups, where the one path has got to.
+    for step, rows in enumerate(picks):
+        check()
+        for (name, own), members in zip(actions.items(), layer.members, strict=True):
+            deciding = state if state is not None and state in members else members[0]
+            policy[at_step(name, step)] = own[rows[deciding]]
+        if state is not None:
+            state = min(system.rows[state][rows[state]].moves, default=None)
+    return Extreme((from_flint(value),) * 2, policy)
+
+
 def _searched(space: PolicySpace, coupled: Coupled, best: bool, work: float) -> Extreme:
     """Each box is charged for a solve in floats. A limited search makes no slow exact solve."""
-    moves = sum(len(row.moves) for rows in coupled.relaxed.rows for row in rows)
+    moves = _moves(coupled)
     each = 1000 + moves * (5 + coupled.horizon // 50 if coupled.horizon else 100)
     steps = coupled.horizon
     quick = moves * steps <= QUICK_STEPS if steps else solves_quickly(space.model)

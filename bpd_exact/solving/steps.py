@@ -1,8 +1,8 @@
 """Exact values over a horizon, by backward induction."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from flint import fmpq
 
@@ -10,53 +10,76 @@ from bpd_exact.model.coupled import Coupled, within
 from bpd_exact.model.system import ONE, Row, System
 from bpd_exact.runtime.deadline import check
 
-SHORT_HORIZON, LONGEST_UNIT = 50, 2**256
+SHORT_HORIZON = 50  # Up to here, fractions stay short enough to reduce at every step.
+LONGEST_UNIT = 2**256
 
-Pick: TypeAlias = Callable[[Iterable[fmpq]], fmpq]
+
+class TimedOptimum(NamedTuple):
+    """The best or worst start value over a horizon, and a timed policy that has it."""
+
+    value: fmpq
+    picks: list[list[int]]  # [step][state]: a row.
 
 
-def horizon_value(coupled: Coupled, system: System, pick: Pick = max) -> fmpq:
-    """The start's value in a part of ``coupled``, where states ``pick`` a row at each step."""
+def horizon_value(coupled: Coupled, system: System, best: bool = True) -> fmpq:
+    """The best or worst start value, if each state picks a row of ``system`` at each step.
+
+    ``system`` is the relaxed system of ``coupled``, perhaps with fewer rows.
+    """
     if coupled.horizon and not coupled.layered:
-        return _stepped(system, coupled.horizon, coupled.final, pick)
+        return timed_optimum(system, coupled.horizon, coupled.final, best).value
+    extreme = max if best else min
     values = list(coupled.final)
     for state in reversed(within(system, None)):
         check()
-        values[state] = pick(row.finite_worth(values) for row in system.rows[state])
+        values[state] = extreme(row.finite_worth(values) for row in system.rows[state])
     return system.start.finite_worth(values)
 
 
-def _stepped(system: System, horizon: int, final: Sequence[fmpq], pick: Pick) -> fmpq:
-    """After k steps, values are held multiplied by unit^k.
+def timed_optimum(system: System, horizon: int, final: Sequence[fmpq], best: bool) -> TimedOptimum:
+    """Solve for ``horizon`` steps, after which each state pays its entry of ``final``.
 
-    Any positive unit is right. A common denominator of the moves saves reducing long fractions.
+    With k steps left, values are held multiplied by unit^k. Any positive unit is right, and a
+    common denominator of the moves saves reducing long fractions.
     """
+    # States that are further away keep wrong values, but the start's value never rests on those.
     rows = {state: system.rows[state] for state in within(system, horizon - 1)}
-    unit = _unit(row for some in rows.values() for row in some) if horizon > SHORT_HORIZON else 1
+    unit = 1
+    if horizon > SHORT_HORIZON:
+        unit = _common_denominator(row for some in rows.values() for row in some)
     if unit > 1:
         rows = {state: [_scaled(row, unit) for row in some] for state, some in rows.items()}
+
+    extreme = max if best else min
     values, scale = list(final), ONE
-    for _ in range(horizon):
-        # A value that rests on a state further away is never one that the start needs.
-        later, scale, changed = values, scale * unit, False
+    picks: list[list[int]] = []  # From the last step backwards.
+    changed = True
+    while changed and len(picks) < horizon:
+        later, changed = values, False
+        scale *= unit
         values = [value * unit for value in later] if unit > 1 else later.copy()
+        picks.append([0] * len(values))
         for state, some in rows.items():
             check()
-            found = pick(
+            options = [
                 sum((weight * later[t] for t, weight in row.moves.items()), scale * row.reward)
                 for row in some
-            )
-            changed, values[state] = changed or found != values[state], found
-        if not changed:
-            break
-    return system.start._replace(reward=scale * system.start.reward).finite_worth(values) / scale
+            ]
+            found = extreme(options)
+            changed = changed or found != values[state]
+            values[state] = found
+            picks[-1][state] = options.index(found)
+    picks += [picks[-1]] * (horizon - len(picks))  # Once no value changes, no pick does.
+    start = system.start._replace(reward=scale * system.start.reward)
+    return TimedOptimum(start.finite_worth(values) / scale, picks[::-1])
 
 
-def _unit(rows: Iterable[Row]) -> int:
+def _common_denominator(rows: Iterable[Row]) -> int:
     """The least common denominator of the moves, or 1 if that is too long to help."""
     unit = 1
     for denominator in {int(weight.q) for row in rows for weight in row.moves.values()}:
-        if (unit := math.lcm(unit, denominator)) > LONGEST_UNIT:
+        unit = math.lcm(unit, denominator)
+        if unit > LONGEST_UNIT:
             return 1
     return unit
 
