@@ -8,7 +8,8 @@ fractions. Exit status: 0 accepted, 1 rejected, 2 not opened, 3 stopped at a lim
 A *box* allows some actions in each state, and holds the policies that take only those. For each
 threshold tau, a tree cuts the box of all policies into leaves. A leaf has a *witness*, a vector
 whose Bellman inequalities put all its policies on one side of tau, or else an order in which to
-*sweep* its states. docs/certificates.md specifies the format and proves the rules cited below.
+*sweep* its states. docs/formats/certificates.md specifies the format, and
+docs/internals/certificates.md proves the rules cited below.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Counterexamples as JSON, in the format of docs/claims.md, and their replay."""
+"""Counterexamples as JSON, in the format of docs/formats/counterexamples.md, and their replay."""
 
 import json
 import os

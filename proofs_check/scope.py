@@ -27,7 +27,7 @@ MOST = {"states": 6, "actions": 20, "outcomes": 6, "settings": 100, "policies": 
 
 @dataclass(frozen=True)
 class Scope:
-    """The options of ``--scope``, which docs/claims.md explains."""
+    """The options of ``--scope``, which docs/guide/claims.md explains."""
 
     states: int = 2
     actions: int = 2

@@ -1,4 +1,7 @@
-"""Counts with a proof that proofs_check/certificate.py verifies. See docs/certificates.md."""
+"""Counts with a proof that proofs_check/certificate.py verifies.
+
+docs/formats/certificates.md specifies the file.
+"""
 
 from bpd_exact.certificates.writing import MAX_BYTES, certify
 

@@ -1,1 +1,1 @@
-"""The counting engine. docs/engine.md has its methods, and docs/error-bound.md its proof."""
+"""The counting engine. docs/internals/ describes its methods and proves their error bounds."""

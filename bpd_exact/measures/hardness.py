@@ -1,4 +1,4 @@
-"""The diameter, the action gap and the environmental norm, as docs/measures.md defines them."""
+"""The diameter, the action gap and the environmental norm, defined in docs/guide/measures.md."""
 
 import math
 from collections.abc import Mapping, Sequence

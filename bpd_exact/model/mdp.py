@@ -49,7 +49,7 @@ class MDP:
     ``start`` is a state or a mapping from states to probabilities. A state with no action ends the
     episode. ``states`` fixes the order, and may name isolated states.
 
-    Floats and long decimals are repaired by the rules of docs/numbers.md, and ``repairs`` lists
+    Floats and long decimals are repaired as docs/formats/numbers.md says, and ``repairs`` lists
     what changed. ``tolerance`` says how far a probability may move; ``strict`` forbids any change.
 
     >>> mdp = MDP([("home", "wait", "home", 1, "1/20"), ("home", "go", "goal", 1, 3)],

@@ -1,4 +1,4 @@
-"""From floats and their printed forms to the fractions that were meant (docs/numbers.md)."""
+"""From floats, and their printed forms, to the fractions meant (docs/formats/numbers.md)."""
 
 import functools
 import math

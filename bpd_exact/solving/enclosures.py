@@ -1,7 +1,7 @@
 """Proved bounds on the best value, for models too large to solve exactly.
 
-Floats find the bounds and a bound on rounding error proves them; see docs/estimates.md. Where that
-fails, the exact solver answers and the two bounds coincide.
+Floats find the bounds and a bound on rounding error proves them (docs/internals/enclosures.md).
+Where that fails, the exact solver answers and the two bounds coincide.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,9 @@
 """Exact policy iteration: a policy that is best in every state at once.
 
 When every row may stop, this is the textbook method. Otherwise the graph is analysed first, as
-docs/engine.md explains: states of infinite value are set aside, a state on a loop that pays
-nothing may choose to end the episode instead, and the iteration begins with a policy that stops.
+docs/internals/engine.md explains: states of infinite value are set aside, a state on a loop that
+pays nothing may choose to end the episode instead, and the iteration begins with a policy that
+stops.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Backward induction over a horizon in floats, under a bound that docs/spaces.md proves."""
+"""Backward induction over a horizon in floats, under the bound of docs/internals/spaces.md."""
 
 import math
 from collections.abc import Callable

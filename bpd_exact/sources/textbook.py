@@ -1,4 +1,4 @@
-"""Families of models from textbooks and courses. docs/models.md gives their numbers.
+"""Families of models from textbooks and courses. docs/guide/models.md gives their numbers.
 
 Checkpoints depend on the names and the order of states, so a family uses ``from_step`` only where
 its states print as their names, and a search from the start meets them in order.

@@ -353,7 +353,7 @@ def test_the_saved_certificate_is_checked_by_the_file_alone(tmp_path):
 
 
 def test_the_example_of_the_specification_is_accepted():
-    page = (Path(__file__).parents[2] / "docs" / "certificates.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/formats/certificates.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     lines = list(map(json.loads, example.splitlines()))
     assert checked(lines).counts[0][0] == 3

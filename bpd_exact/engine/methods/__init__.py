@@ -1,4 +1,4 @@
-"""The counting methods. docs/engine.md describes each."""
+"""The counting methods. docs/internals/engine.md describes each."""
 
 from bpd_exact.engine.interface import Method
 from bpd_exact.engine.methods.completions import Completions

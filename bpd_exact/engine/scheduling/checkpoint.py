@@ -1,4 +1,4 @@
-"""Save ledgers and resume from them. docs/long-counts.md specifies the file."""
+"""Save ledgers and resume from them. docs/formats/checkpoints.md specifies the file."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A part as a chain of segments between cut states. docs/cuts.md has the mathematics.
+"""A part as a chain of segments between cut states. docs/internals/cuts.md has the mathematics.
 
 Values here are *regrets*, the best value less a policy's, in units of the threshold's regret. So no
 number is negative, and a policy is good when its regret is below 1.

@@ -1,4 +1,4 @@
-"""Branch and bound in floats, under the error bound that docs/error-bound.md proves."""
+"""Branch and bound in floats, under the error bound of docs/internals/error-bound.md."""
 
 from collections.abc import Iterator, Sequence
 

@@ -18,7 +18,7 @@ Ints: TypeAlias = NDArray[np.int64]
 
 ENDLESS = (
     2.0**900
-)  # Stands for an infinite value. docs/error-bound.md shows that it is large enough.
+)  # Stands for an infinite value. docs/internals/error-bound.md shows that it is large enough.
 SIBLINGS = WIDTH // 2  # Children bounded together: each takes a lane for V and a lane for -V.
 LANE_WINDOWS = 4  # A box goes to the lanes only if its span meets at most this many windows.
 

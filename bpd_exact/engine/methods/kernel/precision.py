@@ -1,4 +1,4 @@
-"""Whether a system fits floats, and the error bound if it does. See docs/error-bound.md."""
+"""Whether a system fits floats, and the error bound if it does (docs/internals/error-bound.md)."""
 
 import math
 from collections.abc import Sequence

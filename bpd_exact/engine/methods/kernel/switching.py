@@ -1,7 +1,7 @@
 """Enumerate the lanes by switching one action at a time away from action 0: a rank-one update.
 
 Keeping action 0 costs nothing, so this takes a fifth of the operations of elimination. But it
-subtracts, and has an error bound of its own: Theorem 2 of docs/error-bound.md.
+subtracts, and has an error bound of its own: Theorem 2 of docs/internals/error-bound.md.
 
 A table describes one policy. Row 0 has its value in column 0 and its visits to state i in column
 1 + i. Every other row is a switch, with what one use of it would add to those columns. The switch
