@@ -61,7 +61,7 @@ def _ties(tree: Tree) -> Plan | None:
         witness, rows = bound.exact(everything, values), bound.system.rows
         vector = [values[state] for state in everything]
         tight = {
-            state: [a for a in actions if rows[state][a].finite_worth(vector) == values[state]]
+            state: [a for a in actions if rows[state][a].finite_value(vector) == values[state]]
             for state, actions in everything.items()
         }
         live = bound.system.reached(tight.__getitem__)

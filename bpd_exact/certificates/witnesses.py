@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 from flint import fmpq, fmpz
 
 from bpd_exact.model.loops import Actions, closed_part
-from bpd_exact.model.system import ONE, ZERO, Row, System, Worth
+from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 from bpd_exact.solving.optimise import maximise
 
 # A rounded witness is abandoned for the exact one if it still rises after this many sweeps.
@@ -154,5 +154,5 @@ def one_sided_loops(system: System) -> tuple[str, Witness]:
     return kind, Witness.of(dict(zip(live, _finite(values), strict=True)))
 
 
-def _finite(values: Sequence[Worth]) -> list[fmpq]:
+def _finite(values: Sequence[SystemValue]) -> list[fmpq]:
     return [value for value in values if value is not None]

@@ -15,7 +15,7 @@ from bpd_exact.curves.result import Curve, checked_span, with_moments
 from bpd_exact.engine.count import count_space, possible_values
 from bpd_exact.engine.distribution import distribution, independent_parts
 from bpd_exact.model.space import Model, PolicySpace, space_of
-from bpd_exact.model.system import System, Worth
+from bpd_exact.model.system import System, SystemValue
 from bpd_exact.numbers.rationals import Number, Value, from_flint, to_flint
 from bpd_exact.numbers.rounding import round_down
 from bpd_exact.results.count import Count, in_space
@@ -185,12 +185,12 @@ def _widened(counts: Sequence[Count], span: Span) -> list[Count]:
     ]
 
 
-def _enumerated(system: System, limit: int) -> dict[Worth, int] | None:
+def _enumerated(system: System, limit: int) -> dict[SystemValue, int] | None:
     parts = independent_parts(reduce(system).system)
     return None if any(_branches_past(p, limit) for p in parts) else distribution(system, limit)
 
 
-def _swept(space: PolicySpace, limit: int, **work: Any) -> dict[Worth, int] | None:
+def _swept(space: PolicySpace, limit: int, **work: Any) -> dict[SystemValue, int] | None:
     """The distribution of a maze, whose values are few however many its behaviours are."""
     values = in_thread(possible_values, space, limit, work.get("memory_limit"))
     if not values:
@@ -199,11 +199,13 @@ def _swept(space: PolicySpace, limit: int, **work: Any) -> dict[Worth, int] | No
     if not all(count.exact for count in counts):
         raise Stopped("listing every value")
     unit = space.weight // counts[0].total
-    policies: dict[Worth, int] = {to_flint(c.tau): int(c.equal * unit) for c in counts if c.equal}
+    policies: dict[SystemValue, int] = {
+        to_flint(c.tau): int(c.equal * unit) for c in counts if c.equal
+    }
     return policies | {None: space.weight - sum(policies.values())}
 
 
-def _tie(space: PolicySpace) -> dict[Worth, int] | None:
+def _tie(space: PolicySpace) -> dict[SystemValue, int] | None:
     """The distribution if every policy has the same value, however many behaviours there are."""
     if not solves_quickly(space.model):
         return None

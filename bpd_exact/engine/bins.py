@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from flint import fmpq
 
-from bpd_exact.model.system import Worth
+from bpd_exact.model.system import SystemValue
 
 BELOW, EQUAL, ABOVE = range(3)  # The bins of a single threshold.
 
@@ -31,7 +31,7 @@ class Bins:
     def last(self) -> int:
         return 2 * len(self.thresholds)
 
-    def of(self, value: Worth) -> int:
+    def of(self, value: SystemValue) -> int:
         if value is None:
             return self.last if self.endless > 0 else 0
         i = bisect_left(self.thresholds, value)

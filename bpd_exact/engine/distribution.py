@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from flint import fmpq
 
-from bpd_exact.model.system import ZERO, Row, System, Worth
+from bpd_exact.model.system import ZERO, Row, System, SystemValue
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.elimination import leaving, substituted
 from bpd_exact.solving.reduction import reduce
@@ -19,7 +19,7 @@ Spread: TypeAlias = list[tuple[fmpq, int]]
 """The finite values of a system, with their numbers of policies. Values may repeat."""
 
 
-def distribution(system: System, limit: int) -> dict[Worth, int] | None:
+def distribution(system: System, limit: int) -> dict[SystemValue, int] | None:
     """The number of policies with each value, or None if that takes over ``limit`` steps."""
     reduced = reduce(system)
     totals = Counter({reduced.system.start.reward: reduced.factor})

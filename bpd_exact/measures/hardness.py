@@ -9,7 +9,7 @@ from flint import fmpq
 
 from bpd_exact.model.mdp import MDP
 from bpd_exact.model.numbering import system_of
-from bpd_exact.model.system import END, ZERO, Row, System, Worth
+from bpd_exact.model.system import END, ZERO, Row, System, SystemValue
 from bpd_exact.numbers.rationals import Value, from_flint, to_flint
 from bpd_exact.solving.completion import EXACT_WORK, optimum
 from bpd_exact.solving.extremes import exact_work
@@ -82,12 +82,12 @@ def environmental_norm_squared(mdp: MDP) -> Value:
     return greatest_variance(successors(mdp), optimal)
 
 
-def least_gap(system: System, optimal: Sequence[Worth]) -> Value | None:
+def least_gap(system: System, optimal: Sequence[SystemValue]) -> Value | None:
     pairs = [
         (best, worth)
         for best, rows in zip(optimal, system.rows, strict=True)
         for row in rows
-        if (worth := row.worth(optimal)) != best
+        if (worth := row.value(optimal)) != best
     ]
     gaps = [best - worth for best, worth in pairs if best is not None and worth is not None]
     if gaps:
@@ -95,7 +95,7 @@ def least_gap(system: System, optimal: Sequence[Worth]) -> Value | None:
     return math.inf if pairs else None
 
 
-def greatest_variance(moves: Sequence[Sequence[Moves]], optimal: Sequence[Worth]) -> Value:
+def greatest_variance(moves: Sequence[Sequence[Moves]], optimal: Sequence[SystemValue]) -> Value:
     greatest = ZERO
     for some in (some for actions in moves for some in actions if len(some) > 1):
         finite = [(p, value) for t, p in some.items() if (value := optimal[t]) is not None]

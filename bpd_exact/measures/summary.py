@@ -133,7 +133,7 @@ def _optimal_measures(mdp: MDP) -> dict[str, Value | int | str]:
     system = system_of(mdp, everywhere=True)
     values = optimum(system, True).values
     greedy = (
-        sum(row.worth(values) == best for row in rows)
+        sum(row.value(values) == best for row in rows)
         for best, rows in zip(values, system.rows, strict=True)
     )
     return {

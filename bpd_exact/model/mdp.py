@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
     reward: Fraction
 
 
-Table: TypeAlias = dict[str, dict[str, tuple[Outcome, ...]]]
+OutcomeTable: TypeAlias = dict[str, dict[str, tuple[Outcome, ...]]]
 
 SINK = "(end)"
 """The terminal state that is added where a transition, rather than a state, ends the episode."""
@@ -58,7 +58,7 @@ class MDP:
     (('home', 'goal'), ('wait', 'go'), 2)
     """
 
-    _table: Table
+    _table: OutcomeTable
     _gamma: Fraction
     _start: dict[str, Fraction]
     _repairs: tuple[Repair, ...]
@@ -258,7 +258,7 @@ def pays_after_arrival(mdp: MDP) -> bool:
     return mdp._arrival
 
 
-def with_table(mdp: MDP, table: Table, start: Mapping[str, Fraction] | None = None) -> MDP:
+def with_table(mdp: MDP, table: OutcomeTable, start: Mapping[str, Fraction] | None = None) -> MDP:
     """The model with other rows, which must be valid. A new ``start`` means new states too."""
     if start is None:
         return mdp._with(_table=table)
@@ -332,7 +332,9 @@ class _Naming:
         return name
 
 
-def _tabulate(transitions: Iterable[Any], states: Iterable[Name], repairer: Repairer) -> Table:
+def _tabulate(
+    transitions: Iterable[Any], states: Iterable[Name], repairer: Repairer
+) -> OutcomeTable:
     """Group transitions by state and action, and make their numbers exact."""
     raw: dict[str, dict[str, list[tuple[str, Entry, Entry]]]] = {}
     as_state, as_action = _Naming(), _Naming()
@@ -363,7 +365,7 @@ def _tabulate(transitions: Iterable[Any], states: Iterable[Name], repairer: Repa
         if position % 4096 == 0:
             check_size(states=max(len(raw), len(successors)), transitions=position)
 
-    table: Table = {state: {} for state in itertools.chain(raw, successors)}
+    table: OutcomeTable = {state: {} for state in itertools.chain(raw, successors)}
     check_size(states=len(table))
     for name in {*table, *itertools.chain.from_iterable(raw.values())}:
         if not name or _HALF_CHARACTER.search(name):
@@ -387,7 +389,7 @@ def _place(state: str, action: str) -> str:
 
 
 def _start_distribution(
-    start: Name | Mapping[Any, Number], table: Table, repairer: Repairer
+    start: Name | Mapping[Any, Number], table: OutcomeTable, repairer: Repairer
 ) -> dict[str, Fraction]:
     entries: dict[str, Entry] = {}
     for name, share in start.items() if isinstance(start, Mapping) else [(start, 1)]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bpd_exact.model.choices import Choice, Groups, Prior, choices_of
 from bpd_exact.model.coupled import Coupled
-from bpd_exact.model.mdp import MDP, Table, with_observations, with_table
+from bpd_exact.model.mdp import MDP, OutcomeTable, with_observations, with_table
 from bpd_exact.model.numbering import steps_of, system_of
 from bpd_exact.model.system import ZERO, System
 from bpd_exact.model.transformations import at_step, check_layers, final_rewards, layered, noisy
@@ -113,7 +113,7 @@ class PolicySpace:
         if model.observations:
             model = with_observations(model, {})
         if self._choices is not None:
-            table: Table = {state: {} for state in model.states}
+            table: OutcomeTable = {state: {} for state in model.states}
             for states, weights in self._choices.values():
                 table |= {s: {a: model.outcomes(s, a) for a in weights} for s in states}
             model = with_table(model, table)

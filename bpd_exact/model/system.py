@@ -16,7 +16,7 @@ from bpd_exact.numbers.rationals import Value, from_flint
 
 ZERO, ONE = fmpq(0), fmpq(1)
 
-Worth: TypeAlias = fmpq | None
+SystemValue: TypeAlias = fmpq | None
 """A value inside the solvers. None is infinite, with the sign of ``System.endless``."""
 
 
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     stop: fmpq
     copies: int = 1  # How many of the model's actions this row stands for.
 
-    def worth(self, values: Sequence[Worth]) -> Worth:
+    def value(self, values: Sequence[SystemValue]) -> SystemValue:
         """The value of taking this row and then receiving ``values``."""
         total = self.reward
         for state, weight in self.moves.items():
@@ -36,7 +36,7 @@ class Row(NamedTuple):
             total += weight * value
         return total
 
-    def finite_worth(self, values: Sequence[fmpq]) -> fmpq:
+    def finite_value(self, values: Sequence[fmpq]) -> fmpq:
         """The same, where no value is infinite."""
         return sum((weight * values[state] for state, weight in self.moves.items()), self.reward)
 
@@ -83,7 +83,7 @@ class System:
         A policy that surely stops is then worth its old value less the start's potential.
         """
         rows = [
-            [row._replace(reward=row.finite_worth(potential) - own) for row in rows]
+            [row._replace(reward=row.finite_value(potential) - own) for row in rows]
             for rows, own in zip(self.rows, potential, strict=True)
         ]
         return System(self.start._replace(reward=ZERO), rows)
@@ -120,5 +120,5 @@ class System:
         rows = [[moved(row) for row in self.rows[state]] for state in states]
         return System(moved(self.start), rows, self.endless)
 
-    def public(self, value: Worth) -> Value:
+    def public(self, value: SystemValue) -> Value:
         return self.endless * math.inf if value is None else from_flint(value)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 
-from bpd_exact.model.mdp import MDP, SINK, Outcome, Table, pays_after_arrival, with_table
+from bpd_exact.model.mdp import MDP, SINK, Outcome, OutcomeTable, pays_after_arrival, with_table
 from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import LimitExceeded
 from bpd_exact.runtime.limits import check_size
@@ -12,7 +12,7 @@ from bpd_exact.runtime.limits import check_size
 
 def noisy(mdp: MDP, noise: Fraction) -> MDP:
     """The model where, with probability ``noise``, an action is redrawn from the state's own."""
-    table: Table = {}
+    table: OutcomeTable = {}
     transitions = 0
     for state in mdp.states:
         rows = {action: mdp.outcomes(state, action) for action in mdp.actions(state)}
@@ -68,7 +68,7 @@ def layered(mdp: MDP, horizon: int) -> MDP:
             reward += mdp.gamma * final[state]
         return Outcome(arrival(state, step), probability, reward)
 
-    table: Table = {}
+    table: OutcomeTable = {}
     for step in range(horizon):
         for state, actions in acting.items():
             check()

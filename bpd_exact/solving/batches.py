@@ -12,10 +12,18 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from bpd_exact.model.system import System, Worth
+from bpd_exact.model.system import System, SystemValue
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.solving.floats import TINY, Equations, Flags, Floats, FloatsFail, Indices, Table
-from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.floats import (
+    TINY,
+    Equations,
+    Flags,
+    Floats,
+    FloatsFail,
+    FloatSystem,
+    Indices,
+)
+from bpd_exact.solving.linear import policy_value
 
 
 class PolicyValues:
@@ -24,9 +32,9 @@ class PolicyValues:
     def __init__(self, system: System) -> None:
         self._system = system
         self._stops = np.array([bool(r.stop) for rs in [*system.rows, [system.start]] for r in rs])
-        self._table: Table | None = None
+        self._table: FloatSystem | None = None
         with contextlib.suppress(FloatsFail):
-            self._table = Table.of(system)
+            self._table = FloatSystem.of(system)
 
     def enclose(self, policies: Indices) -> tuple[Floats, Floats]:
         """Proved bounds on each value, which are infinite where floats fail."""
@@ -35,8 +43,8 @@ class PolicyValues:
                 return in_thread(self._enclose, self._table, policies)
         return np.full(len(policies), -np.inf), np.full(len(policies), np.inf)
 
-    def exact(self, picks: Sequence[int]) -> Worth:
-        return policy_worth(self._system, picks)
+    def exact(self, picks: Sequence[int]) -> SystemValue:
+        return policy_value(self._system, picks)
 
     def behaviour(self, picks: Sequence[int]) -> frozenset[Hashable]:
         """What the policy does wherever it goes, which decides its value."""
@@ -44,7 +52,7 @@ class PolicyValues:
         return frozenset((state, picks[state]) for state in visited)
 
     @np.errstate(all="ignore")
-    def _enclose(self, table: Table, policies: Indices) -> tuple[Floats, Floats]:
+    def _enclose(self, table: FloatSystem, policies: Indices) -> tuple[Floats, Floats]:
         count, size = len(policies), len(table.first) - 1
         chosen = (table.first[:-1] + np.pad(policies, ((0, 0), (0, 1)))).ravel()
         owner = np.repeat(np.arange(count), size)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bpd_exact.model.system import System, Worth
+from bpd_exact.model.system import System, SystemValue
 from bpd_exact.solving.enclosures import enclose_best
 from bpd_exact.solving.optimise import maximise
 
@@ -16,14 +16,19 @@ HINTED_RANDOM_STATES, HINTED_STATES = 128, 1000
 class Optimum(NamedTuple):
     """The extreme start value, and that of ``picks``, lie from ``low`` to ``high``."""
 
-    low: Worth
-    high: Worth
+    low: SystemValue
+    high: SystemValue
     picks: Sequence[int]
-    values: Sequence[Worth] = ()  # Of every state, if the solve was exact.
+    values: Sequence[SystemValue] = ()  # Of every state, if the solve was exact.
 
     def negated(self) -> "Optimum":
         low, high, *values = (v and -v for v in (self.high, self.low, *self.values))
         return Optimum(low, high, self.picks, values)
+
+
+def any_bounds(found: Optimum) -> bool:
+    """What to pass as ``enough`` when proved bounds will do, however wide."""
+    return True
 
 
 def optimum(

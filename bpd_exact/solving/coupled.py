@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from flint import fmpq
 
 from bpd_exact.model.coupled import Coupled, within
-from bpd_exact.model.system import Worth
-from bpd_exact.solving.completion import optimum
+from bpd_exact.model.system import SystemValue
+from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.steps import horizon_value
 
 if TYPE_CHECKING:
@@ -33,28 +33,30 @@ class CoupledValues:
         self.work = moves * (self._horizon or 20)  # Of bounding one box exactly, roughly.
         self.small = self.work * math.prod(map(len, coupled.weights)) <= QUICK_WORK
 
-    def extreme(self, picks: Mapping[int, int], best: bool) -> Worth:
+    def extreme(self, picks: Mapping[int, int], best: bool) -> SystemValue:
         """The exact bound on a box. It is the value of all its policies if no choice is open."""
         system = self.coupled.restricted(picks)
         if self._horizon is None:
             return optimum(system.on(system.reachable()), best).low
         return horizon_value(self.coupled, system, best)
 
-    def bounds(self, picks: Mapping[int, int]) -> tuple[Worth, Worth]:
+    def bounds(self, picks: Mapping[int, int]) -> tuple[SystemValue, SystemValue]:
         """Proved bounds on the values of a box, which may be wider than its extremes."""
         return self._bounds(picks) if picks else self._widest
 
     @cached_property
-    def _widest(self) -> tuple[Worth, Worth]:
+    def _widest(self) -> tuple[SystemValue, SystemValue]:
         return self._bounds({})
 
-    def _bounds(self, picks: Mapping[int, int]) -> tuple[Worth, Worth]:
+    def _bounds(self, picks: Mapping[int, int]) -> tuple[SystemValue, SystemValue]:
         if self.small or (self._horizon and not self._steps):
             return self.extreme(picks, False), self.extreme(picks, True)
         if not self._steps:
             system = self.coupled.restricted(picks)
             system = system.on(system.reachable())
-            return optimum(system, False, enough=bool).low, optimum(system, True, enough=bool).high
+            return optimum(system, False, enough=any_bounds).low, optimum(
+                system, True, enough=any_bounds
+            ).high
         import numpy as np
 
         row = np.array([picks.get(c, -1) for c in range(len(self.coupled.weights))], np.int64)
@@ -64,7 +66,7 @@ class CoupledValues:
             return (ends[0] / spacing).ceil() * spacing, (ends[1] / spacing).floor() * spacing
         return ends
 
-    def exact(self, picks: Sequence[int]) -> Worth:
+    def exact(self, picks: Sequence[int]) -> SystemValue:
         return self.extreme(dict(enumerate(picks)), True)
 
     def behaviour(self, picks: Sequence[int]) -> frozenset[Hashable]:

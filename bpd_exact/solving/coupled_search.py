@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from bpd_exact.model.coupled import Coupled
-from bpd_exact.model.system import Worth
+from bpd_exact.model.system import SystemValue
 from bpd_exact.numbers.rationals import Value
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.coupled import CoupledValues
@@ -59,12 +59,12 @@ def improving(coupled: Coupled, best: bool) -> Iterator[tuple[Value, Value, list
     yield sign * found, sign * found, picks
 
 
-def coupled_distribution(coupled: Coupled, limit: int) -> dict[Worth, int] | None:
+def coupled_distribution(coupled: Coupled, limit: int) -> dict[SystemValue, int] | None:
     """The weight of each value, or None if there are more than ``limit`` behaviours."""
     small, _ = reduce_coupled(coupled)
     if sorted(_branches(small, seed) for seed in range(PROBES))[PROBES // 2] > 8 * limit:
         return None
-    values, found = CoupledValues(small), Counter[Worth]()
+    values, found = CoupledValues(small), Counter[SystemValue]()
     stack: list[tuple[dict[int, int], int]] = [({}, math.prod(map(sum, coupled.weights)))]
     while stack:
         check()

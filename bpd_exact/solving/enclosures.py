@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from bpd_exact.model.loops import Actions, approach, end_components, every_action
-from bpd_exact.model.system import END, ZERO, Row, System, Worth
+from bpd_exact.model.system import END, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.solving.optimise import maximise, surely_stopping, towards_endless_gain
 
@@ -23,8 +23,8 @@ class Enclosure(NamedTuple):
     Both bounds are None if the value is infinite.
     """
 
-    low: Worth
-    high: Worth
+    low: SystemValue
+    high: SystemValue
     picks: list[int]
 
 
@@ -45,10 +45,10 @@ def enclose_best(system: System, hint: Sequence[int] | None = None) -> Enclosure
 
 
 def _enclose(system: System, guess: list[int]) -> Enclosure:
-    from bpd_exact.solving.floats import Table
+    from bpd_exact.solving.floats import FloatSystem
     from bpd_exact.solving.perturbation import bound_best
 
-    low, high, picks = in_thread(bound_best, Table.of(system), guess)
+    low, high, picks = in_thread(bound_best, FloatSystem.of(system), guess)
     return Enclosure(fmpq(*low.as_integer_ratio()), fmpq(*high.as_integer_ratio()), picks)
 
 
@@ -89,7 +89,7 @@ def _enclose_with_delay(system: System, guess: list[int]) -> Enclosure:
     be just above it. Letting the states that are worth as much end the episode for c can only raise
     the best value, and measured from c, delay is worth exactly 0 and needs no perturbation.
     """
-    from bpd_exact.solving.floats import Table
+    from bpd_exact.solving.floats import FloatSystem
 
     rows = system.rows
     scale = max(abs(row.reward) for some in rows for row in some)
@@ -109,7 +109,7 @@ def _enclose_with_delay(system: System, guess: list[int]) -> Enclosure:
     relaxed = [
         [measured(r, level) for r in rs] if s in live else [END] for s, rs in enumerate(rows)
     ]
-    chain = Table.of(policy).rows
+    chain = FloatSystem.of(policy).rows
     values = in_thread(lambda: chain.solver()(chain.reward)).tolist()
     guess = picks.copy()
     for state in live:

@@ -16,7 +16,7 @@ from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.numbers.rounding import outwards
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import check, stage
-from bpd_exact.solving.completion import EXACT_WORK, Optimum, optimum
+from bpd_exact.solving.completion import EXACT_WORK, Optimum, any_bounds, optimum
 from bpd_exact.solving.coupled_search import improving
 from bpd_exact.solving.steps import timed_optimum
 
@@ -76,7 +76,7 @@ def extreme(model: Model, which: str) -> Extreme:
         system = space.system
         if solves_quickly(space.model):
             return _named(space, optimum(system, best))
-        return _named(space, in_thread(lambda: optimum(system, best, enough=bool)))
+        return _named(space, in_thread(lambda: optimum(system, best, enough=any_bounds)))
 
 
 def exact_extreme(model: Model, which: str, known: Extreme) -> Extreme:

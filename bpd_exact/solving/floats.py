@@ -149,14 +149,14 @@ def _fills_in(moves: sparse.csr_array) -> bool:
 
 
 @dataclass(frozen=True)
-class Table:
+class FloatSystem:
     """Every action of a System. The start is one more state, the last."""
 
     rows: Equations
     first: Indices  # State s has the rows from first[s] up to first[s + 1].
 
     @classmethod
-    def of(cls, system: System) -> "Table":
+    def of(cls, system: System) -> "FloatSystem":
         states = [*system.rows, [system.start]]
         rows = [row for some in states for row in some]
         weights = rounded(weight for row in rows for weight in row.moves.values())

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from flint import fmpq, fmpq_mat
 
 from bpd_exact.model.loops import approach, end_components, every_action
-from bpd_exact.model.system import END, ONE, ZERO, Row, System, Worth
+from bpd_exact.model.system import END, ONE, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.blocking import in_process
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.elimination import eliminate
@@ -17,14 +17,14 @@ DENSE_STATES = 16
 QUICK_WORK, FEW_STATES, QUICK_BITS = 15 * 10**7, 8, 50_000
 
 
-def policy_worth(system: System, picks: Sequence[int]) -> Worth:
+def policy_value(system: System, picks: Sequence[int]) -> SystemValue:
     """The start value of the policy that takes action ``picks[s]`` in state s."""
     chain = system.restricted(enumerate(picks))
     chain = chain.on(chain.reachable())
-    return chain.start.worth(chain_values([row for (row,) in chain.rows]))
+    return chain.start.value(chain_values([row for (row,) in chain.rows]))
 
 
-def chain_values(chain: Sequence[Row]) -> list[Worth]:
+def chain_values(chain: Sequence[Row]) -> list[SystemValue]:
     """The value of every state. A loop that pays nothing is worth 0; any other is infinite."""
     if all(row.stop for row in chain):
         return list(solve(chain))
@@ -55,7 +55,7 @@ def solve(chain: Sequence[Row]) -> list[fmpq]:
         values[state] = value
     for state, row, _ in reversed(eliminated):
         check()
-        values[state] = row.finite_worth(values)
+        values[state] = row.finite_value(values)
     return values
 
 

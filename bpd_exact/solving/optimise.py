@@ -12,25 +12,25 @@ from typing import NamedTuple
 from flint import fmpq
 
 from bpd_exact.model.loops import Actions, approach, closed_part, end_components, every_action
-from bpd_exact.model.system import END, Row, System, Worth
+from bpd_exact.model.system import END, Row, System, SystemValue
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.linear import solve
 
 
 class Solution(NamedTuple):
     picks: list[int]
-    values: list[Worth]
-    start: Worth
+    values: list[SystemValue]
+    start: SystemValue
 
 
 def maximise(system: System, hint: Sequence[int] | None = None) -> Solution:
     """The best policy. ``hint`` is a guess at it, which only saves time."""
     if system.discounted:
         picks = list(hint or [0] * len(system.rows))
-        values: list[Worth] = list(_iterate(system.rows, picks))
+        values: list[SystemValue] = list(_iterate(system.rows, picks))
     else:
         picks, values = _maximise_total(system)
-    return Solution(picks, values, system.start.worth(values))
+    return Solution(picks, values, system.start.value(values))
 
 
 def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
@@ -48,14 +48,14 @@ def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
             check()
             for action, row in enumerate(rows[state]):
                 if action != picks[state]:
-                    worth = row.finite_worth(values)
+                    worth = row.finite_value(values)
                     if worth > values[state]:
                         picks[state], values[state], improved = action, worth, True
         if not improved:
             return values
 
 
-def _maximise_total(system: System) -> tuple[list[int], list[Worth]]:
+def _maximise_total(system: System) -> tuple[list[int], list[SystemValue]]:
     rows = system.rows
     gaining = towards_endless_gain(rows) if system.endless > 0 else {}
     idle = end_components(rows, lambda row: not row.reward)

@@ -9,7 +9,7 @@ terms, so a value of 1e-200 is enclosed as tightly as a value of 1.
 import numpy as np
 
 from bpd_exact.runtime.jit import compiled
-from bpd_exact.solving.floats import TINY, Floats, FloatsFail, Indices, Table
+from bpd_exact.solving.floats import TINY, Floats, FloatsFail, FloatSystem, Indices
 from bpd_exact.solving.policy_iteration import Improvement, PolicyIteration
 
 # Each attempt is a multiple of the rounding error and an absolute term. The first leaves exact
@@ -20,7 +20,7 @@ PASSES = 40  # Over the states, between two solves.
 
 
 @np.errstate(all="ignore")
-def bound_best(table: Table, guess: list[int]) -> tuple[float, float, list[int]]:
+def bound_best(table: FloatSystem, guess: list[int]) -> tuple[float, float, list[int]]:
     """Prove bounds on the best start value, and give a policy worth at least the lower one.
 
     ``guess`` must stop with probability 1, and any policy that does not must be worth -inf.
@@ -38,7 +38,7 @@ def bound_best(table: Table, guess: list[int]) -> tuple[float, float, list[int]]
 class _LargeIteration(PolicyIteration):
     """Policy iteration on one policy of a large system, where each solve is costly."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: FloatSystem) -> None:
         super().__init__(table.rows.moves, table.first)
         self._table = table
 
@@ -54,7 +54,7 @@ class _LargeIteration(PolicyIteration):
         return Improvement(values, values, best, improved)
 
 
-def _lower_bound(table: Table, chosen: Indices, factor: float, floor: float) -> float | None:
+def _lower_bound(table: FloatSystem, chosen: Indices, factor: float, floor: float) -> float | None:
     # The inequalities also prove that the policy stops. Averaged over a loop that it never left,
     # they would say that the loop does not lose, and every such loop loses.
     policy = table.rows.take(chosen)
@@ -64,7 +64,7 @@ def _lower_bound(table: Table, chosen: Indices, factor: float, floor: float) -> 
     return float(x[-1]) if policy.at_least(x, x).all() else None
 
 
-def _upper_bound(table: Table, chosen: Indices, factor: float, floor: float) -> float | None:
+def _upper_bound(table: FloatSystem, chosen: Indices, factor: float, floor: float) -> float | None:
     rows = table.rows
     size = np.zeros(len(chosen))
     for _ in range(PERTURBED_ROUNDS):
@@ -79,7 +79,9 @@ def _upper_bound(table: Table, chosen: Indices, factor: float, floor: float) -> 
     return None
 
 
-def _improve(table: Table, reward: Floats, margin: Floats, x: Floats, chosen: Indices) -> bool:
+def _improve(
+    table: FloatSystem, reward: Floats, margin: Floats, x: Floats, chosen: Indices
+) -> bool:
     moves = table.rows.moves
     ends, targets = moves.indptr.astype(np.int64), moves.indices.astype(np.int64)
     return _gauss_seidel(table.first, ends, targets, moves.data, reward, margin, x, chosen)

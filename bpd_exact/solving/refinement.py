@@ -17,7 +17,7 @@ from scipy.sparse.linalg import bicgstab
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import from_flint
 from bpd_exact.runtime.deadline import check
-from bpd_exact.solving.floats import FloatsFail, Table
+from bpd_exact.solving.floats import FloatsFail, FloatSystem
 
 # Elimination is quicker within this bandwidth, and if over this share of the matrix is filled.
 NARROW_BAND, DENSE_SHARE = 800, 0.01
@@ -28,7 +28,7 @@ class Refinement:
     """For a system with one row a state, each of which may stop. It may raise ``FloatsFail``."""
 
     def __init__(self, chain: System) -> None:
-        moves = Table.of(chain).rows.moves[:-1, :-1]
+        moves = FloatSystem.of(chain).rows.moves[:-1, :-1]
         self._matrix = (sparse.eye_array(len(chain.rows)) - moves).tocsr()
         order = reverse_cuthill_mckee(self._matrix)
         band = self._matrix[order][:, order].tocoo()

@@ -24,7 +24,7 @@ LEAST = 2.0**-900
 LONG_CALL = 10**8  # Multiplications.
 
 
-class Table(NamedTuple):
+class StepArrays(NamedTuple):
     """The start is the last state. All rows of a state have one list of successors."""
 
     choice: Ints  # [state]: its choice, or -1.
@@ -54,7 +54,7 @@ class StepFloats:
     ) -> None:
         states = [*coupled.relaxed.rows, [coupled.relaxed.start]]
         rows = [(row, to) for some, to in zip(states, successors, strict=True) for row in some]
-        self._table = Table(
+        self._table = StepArrays(
             np.array([coupled.choice_of.get(state, -1) for state in range(len(states))], np.int64),
             np.cumsum([0, *map(len, states)], dtype=np.int64),
             np.cumsum([0, *map(len, successors)], dtype=np.int64),
@@ -106,7 +106,7 @@ def _bits(number: fmpq) -> float:
 
 
 @compiled
-def _values(table: Table, horizon: int, policies: Ints, lanes: int) -> Floats:
+def _values(table: StepArrays, horizon: int, policies: Ints, lanes: int) -> Floats:
     states, first, successors = len(table.choice), table.first_successor, table.successors
     moves, reward = np.zeros((len(successors), lanes)), np.zeros((states, lanes))
     later, earlier = np.zeros((states, lanes)), np.zeros((states, lanes))
@@ -138,7 +138,7 @@ def _values(table: Table, horizon: int, policies: Ints, lanes: int) -> Floats:
 
 
 @compiled
-def _extremes(table: Table, horizon: int, picks: Ints) -> Floats:
+def _extremes(table: StepArrays, horizon: int, picks: Ints) -> Floats:
     states, first = len(table.choice), table.first_successor
     later, earlier = np.zeros((states, 2)), np.zeros((states, 2))
     for state in range(states):

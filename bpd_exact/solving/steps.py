@@ -32,8 +32,8 @@ def horizon_value(coupled: Coupled, system: System, best: bool = True) -> fmpq:
     values = list(coupled.final)
     for state in reversed(within(system, None)):
         check()
-        values[state] = extreme(row.finite_worth(values) for row in system.rows[state])
-    return system.start.finite_worth(values)
+        values[state] = extreme(row.finite_value(values) for row in system.rows[state])
+    return system.start.finite_value(values)
 
 
 def timed_optimum(system: System, horizon: int, final: Sequence[fmpq], best: bool) -> TimedOptimum:
@@ -71,7 +71,7 @@ def timed_optimum(system: System, horizon: int, final: Sequence[fmpq], best: boo
             picks[-1][state] = options.index(found)
     picks += [picks[-1]] * (horizon - len(picks))  # Once no value changes, no pick does.
     start = system.start._replace(reward=scale * system.start.reward)
-    return TimedOptimum(start.finite_worth(values) / scale, picks[::-1])
+    return TimedOptimum(start.finite_value(values) / scale, picks[::-1])
 
 
 def _common_denominator(rows: Iterable[Row]) -> int:

@@ -14,7 +14,7 @@ from bpd_exact.runtime.deadline import (
     stage,
 )
 from bpd_exact.runtime.errors import BPDError
-from bpd_exact.solving.completion import optimum
+from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.extremes import QUICK_RANDOM_STATES
 from bpd_exact.solving.linear import chain_values
 from bpd_exact.solving.steps import horizon_value
@@ -73,10 +73,10 @@ def value_bounds(
             return
     if slow and enclose:
         with stage("enclosing the value"):
-            rough = in_thread(lambda: optimum(chain, True, enough=bool))
+            rough = in_thread(lambda: optimum(chain, True, enough=any_bounds))
         yield system.public(rough.low), system.public(rough.high)
     with stage("solving exactly for the value"):
-        found = system.public(chain.start.worth(chain_values([row for (row,) in chain.rows])))
+        found = system.public(chain.start.value(chain_values([row for (row,) in chain.rows])))
     yield found, found
 
 
@@ -131,7 +131,7 @@ def optimal_action_values(mdp: MDP) -> dict[str, dict[str, Value]]:
     values = optimum(system, True).values
     return {
         state: {
-            action: system.public(rows[a].worth(values))
+            action: system.public(rows[a].value(values))
             for a, action in enumerate(mdp.actions(state))
         }
         for state, rows in zip(mdp.states, system.rows, strict=True)

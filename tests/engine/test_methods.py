@@ -171,7 +171,7 @@ def test_reachability(mdp, budget, potential):
     zeros = [to_flint(0)] * len(reduced.system.rows)
     values = [*(optimum(reduced.system, best).values for best in (True, False)), zeros][potential]
     assume(None not in values)
-    ties = list(ties_at(Question(reduced.system, MEMORY), [reduced.system.start.worth(values)]))
+    ties = list(ties_at(Question(reduced.system, MEMORY), [reduced.system.start.value(values)]))
     assume(ties)
     method = Reachability(*ties, Memo(MEMORY))
     (tau,) = method.bins.thresholds

@@ -15,7 +15,7 @@ from bpd_exact.estimators.rare.target import Target, stack_of
 from bpd_exact.estimators.rare.tempering import Tempering
 from bpd_exact.estimators.rare.walking import Walking
 from bpd_exact.model.numbering import system_of
-from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.linear import policy_value
 from bpd_exact.solving.reduction import reduce
 from tests.models import PALETTES, mdps, thresholds
 
@@ -57,7 +57,7 @@ def test_a_sweep_classifies_each_policy_that_it_passes_as_exact_arithmetic_does(
     )
     found = verdicts(stack_of(goal.system), *seen[0].T.copy(), goal.tau, goal.ties)
     for state in range(states):
-        value = system.public(policy_worth(system, [*after[0, : state + 1], *before[state + 1 :]]))
+        value = system.public(policy_value(system, [*after[0, : state + 1], *before[state + 1 :]]))
         if found[state] == NEAR:
             assert abs(value - tau) < 1e-8
         else:

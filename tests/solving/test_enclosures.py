@@ -13,8 +13,8 @@ from bpd_exact.model.numbering import system_of
 from bpd_exact.solving import enclosures, floats
 from bpd_exact.solving.completion import Optimum
 from bpd_exact.solving.enclosures import enclose_best
-from bpd_exact.solving.floats import FloatsFail, Table
-from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.floats import FloatsFail, FloatSystem
+from bpd_exact.solving.linear import policy_value
 from bpd_exact.solving.optimise import maximise
 from tests.models import PALETTES, mdps
 
@@ -38,7 +38,7 @@ def minimise(system):
 def check(system, hint=None):
     for enclose, solve in [(enclose_best, maximise), (enclose_worst, minimise)]:
         low, high, picks = enclose(system, hint)
-        values = [solve(system).start, policy_worth(system, picks)]
+        values = [solve(system).start, policy_value(system, picks)]
         if low is None:
             assert [high, *values] == [None] * 3
         else:
@@ -97,7 +97,7 @@ def test_the_bounds_for_delay_hold_in_any_model(mdp):
 def test_rounding_error_proves_nothing():
     # In floats 0.1 + 0.7 is below 0.8, and would pass for at most the float before 0.8.
     mdp = bpd.MDP([(0, "go", 1, 1, "0.1")], gamma="0.7", start=0)
-    row = Table.of(system_of(mdp)).rows.take(np.array([0]))
+    row = FloatSystem.of(system_of(mdp)).rows.take(np.array([0]))
     x = np.array([0.0, 1.0, 0.0])
     assert Fraction(0.1 + 0.7) < Fraction(8, 10)
     assert not row.at_most(x, np.array([0.1 + 0.7])).any()

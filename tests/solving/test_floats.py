@@ -12,7 +12,7 @@ from bpd_exact.solving import floats
 def test_every_order_of_elimination_solves_the_same_equations(monkeypatch, limits):
     for name, limit in limits.items():
         monkeypatch.setattr(floats, name, limit)
-    table = floats.Table.of(system_of(random_mdp(300, 1)))
+    table = floats.FloatSystem.of(system_of(random_mdp(300, 1)))
     rows = table.rows
     x = rows.solver()(rows.reward)
     assert x == pytest.approx(np.linalg.solve(np.eye(len(x)) - rows.moves.toarray(), rows.reward))

@@ -13,7 +13,7 @@ from bpd_exact.engine.interface import (
 )
 from bpd_exact.engine.methods.trees import Tree
 from bpd_exact.model.system import System
-from bpd_exact.solving.completion import EXACT_STATES, Optimum, optimum
+from bpd_exact.solving.completion import EXACT_STATES, Optimum, any_bounds, optimum
 
 
 class Bounded(NamedTuple):
@@ -76,7 +76,7 @@ class Completions(Tree[Bounded]):
 
 
 def _extreme(system: System, best: bool, hint: Sequence[int] | None, exact: bool) -> Optimum:
-    return optimum(system, best, enough=None if exact else bool, hint=hint)
+    return optimum(system, best, enough=None if exact else any_bounds, hint=hint)
 
 
 def _choosing(system: System) -> list[int]:

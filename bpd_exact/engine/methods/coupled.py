@@ -10,7 +10,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span, Tally
 from bpd_exact.engine.interface import Box, Budget, Method, Progress, Question, Search
-from bpd_exact.model.system import Worth
+from bpd_exact.model.system import SystemValue
 from bpd_exact.numbers.rationals import from_flint
 from bpd_exact.numbers.rounding import float_below
 from bpd_exact.runtime.deadline import Stopped
@@ -116,5 +116,5 @@ class CoupledSearch(Search):
         )
 
 
-def _gap(low: Worth, high: Worth) -> fmpq | None:
+def _gap(low: SystemValue, high: SystemValue) -> fmpq | None:
     return None if low is None or high is None else high - low

@@ -8,7 +8,7 @@ from flint import fmpq
 from bpd_exact.engine.bins import ABOVE, BELOW
 from bpd_exact.engine.interface import Computation, Method, Question
 from bpd_exact.model.system import System
-from bpd_exact.solving.completion import Optimum, optimum
+from bpd_exact.solving.completion import Optimum, any_bounds, optimum
 
 MOST_STATES = 1000  # It needs the exact extreme values.
 
@@ -44,7 +44,7 @@ class Greedy(Computation):
             (abs(worth - own), state, action)
             for state, (rows, own) in enumerate(zip(system.rows, values, strict=True))
             for action, row in enumerate(rows)
-            if own is not None and (worth := row.worth(values)) is not None
+            if own is not None and (worth := row.value(values)) is not None
         ]
         gaps.sort()
 
@@ -62,7 +62,7 @@ class Greedy(Computation):
             box = System(system.start, rows, system.endless)
             reached = box.reachable()
             box = box.on(reached)
-            if on_side(optimum(box, side == BELOW, enough=bool)):
+            if on_side(optimum(box, side == BELOW, enough=any_bounds)):
                 free = system.policies // math.prod(map(system.options.__getitem__, reached))
                 most, low = max(most, box.policies * free), middle + 1
             else:

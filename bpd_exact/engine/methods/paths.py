@@ -11,7 +11,7 @@ from bpd_exact.engine.interface import (
     Question,
 )
 from bpd_exact.engine.methods.trees import Masks, Tree, flood
-from bpd_exact.model.system import ONE, ZERO, Row, Worth
+from bpd_exact.model.system import ONE, ZERO, Row, SystemValue
 
 # Beyond this many states, the best and worst values cost more than the pruning they bring.
 SOLVED_STATES = 400
@@ -94,7 +94,7 @@ class Paths(Tree[Walk]):
             earlier = next(visit for visit in visits if visit.state == state)
             return Walk((self._close(earlier, paid, discount),) * 2)
 
-        def bins(values: Sequence[Worth]) -> list[int]:
+        def bins(values: Sequence[SystemValue]) -> list[int]:
             return [self.bins.of(None if x is None else paid + discount * x) for x in values]
 
         low, high = 0, self.bins.last

@@ -19,8 +19,8 @@ from bpd_exact.engine.memo import Memo
 from bpd_exact.engine.methods import paths
 from bpd_exact.engine.methods.trees import Masks, Tree, flood, members
 from bpd_exact.model.loops import Actions, closed_part, end_components
-from bpd_exact.model.system import ZERO, Row, System, Worth
-from bpd_exact.solving.completion import optimum
+from bpd_exact.model.system import ZERO, Row, System, SystemValue
+from bpd_exact.solving.completion import any_bounds, optimum
 
 SOLVED_STATES = 128  # Beyond this, floats first show whether a threshold may be an extreme value.
 
@@ -42,12 +42,12 @@ class Ties(NamedTuple):
 def ties_at(question: Question, thresholds: Sequence[fmpq]) -> Iterator[Ties]:
     """Those of the thresholds at which only the graph matters."""
     system, rest = question.system, set(thresholds)
-    potentials: list[Sequence[Worth]] = [[ZERO] * len(system.rows)]
+    potentials: list[Sequence[SystemValue]] = [[ZERO] * len(system.rows)]
     if len(system.rows) <= SOLVED_STATES or _near_an_extreme(system, rest - {ZERO}):
         potentials += question.best.values, question.worst.values
     for values in potentials:
         finite = [value for value in values if value is not None]
-        usable = len(finite) == len(values) and system.start.worth(values) in rest
+        usable = len(finite) == len(values) and system.start.value(values) in rest
         if usable and (ties := _shaped(system, finite)):
             rest.remove(ties.tau)
             yield ties
@@ -56,7 +56,7 @@ def ties_at(question: Question, thresholds: Sequence[fmpq]) -> Iterator[Ties]:
 def _near_an_extreme(system: System, thresholds: set[fmpq]) -> bool:
     return bool(thresholds) and any(
         low is not None and high is not None and any(low <= tau <= high for tau in thresholds)
-        for low, high, *_ in (optimum(system, best, enough=bool) for best in (True, False))
+        for low, high, *_ in (optimum(system, best, enough=any_bounds) for best in (True, False))
     )
 
 
@@ -66,7 +66,7 @@ def _shaped(system: System, values: Sequence[fmpq]) -> Ties | None:
     loops = end_components(shaped.rows, lambda row: not row.reward)
     if len(signs) > 1 or any(values[state] for loop in loops for state in loop):
         return None
-    return Ties(shaped, system.start.finite_worth(values), ABOVE if True in signs else BELOW)
+    return Ties(shaped, system.start.finite_value(values), ABOVE if True in signs else BELOW)
 
 
 def safe_actions(system: System) -> Actions:

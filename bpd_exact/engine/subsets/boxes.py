@@ -17,9 +17,9 @@ from bpd_exact.model.space import PolicySpace
 from bpd_exact.model.system import ONE
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.results.count import Count
-from bpd_exact.solving.completion import optimum
+from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.coupled import CoupledValues
-from bpd_exact.solving.linear import policy_worth
+from bpd_exact.solving.linear import policy_value
 
 Picked: TypeAlias = Mapping[int, int]
 """A box: the pick made in each of some choices. A pick stands for actions that are alike."""
@@ -112,7 +112,7 @@ class Boxes:
         picks = [box.get(choice, 0) for choice in range(len(self.weights))]
         system = self.coupled.relaxed
         coupled = self.space.coupled
-        return system.public(self._values.exact(picks) if coupled else policy_worth(system, picks))
+        return system.public(self._values.exact(picks) if coupled else policy_value(system, picks))
 
     def bound(
         self, box: Picked, best: bool, hint: Sequence[int] | None = None, tight: bool = True
@@ -123,7 +123,7 @@ class Boxes:
             tight |= self._values.small
             worth = self._values.extreme(box, best) if tight else self._values.bounds(box)[best]
             return Bound(system.public(worth), None, tight)
-        low, high, rows, _ = optimum(system, best, hint=hint, enough=None if tight else bool)
+        low, high, rows, _ = optimum(system, best, hint=hint, enough=None if tight else any_bounds)
         return Bound(system.public(high if best else low), rows, low == high)
 
     @cached_property

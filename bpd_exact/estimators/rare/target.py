@@ -13,7 +13,7 @@ from bpd_exact.estimators.rare.kernels import ENDLESS, HIT, NEAR, RowStack
 from bpd_exact.model.system import ONE, System
 from bpd_exact.numbers.rationals import to_flint
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.solving.floats import TINY, Floats, Indices, Table, rounded
+from bpd_exact.solving.floats import TINY, Floats, FloatSystem, Indices, rounded
 
 MAX_MOVES = 2 * 10**7  # In all the rows of a RowStack together.
 SLICE = 10**7  # The operations between two looks at the clock.
@@ -78,7 +78,7 @@ def call(kernel: Callable[..., T], stack: RowStack, *arguments: object) -> T:
 
 
 def stack_of(system: System) -> RowStack:
-    table, states = Table.of(system), len(system.rows)
+    table, states = FloatSystem.of(system), len(system.rows)
     reward, moves = table.rows.reward, table.rows.moves
     stop = rounded(row.stop for rows in [*system.rows, [system.start]] for row in rows)
     # Every halving of the states stacks up at most all the rows, and two more for each state.

@@ -78,7 +78,7 @@ def splits_at(question: Question, tau: fmpq) -> list[Split] | None:
     if not system.rows or end_components(system.rows) or not _has_cuts(system):
         return None
     best = [value for value in question.best.values if value is not None]
-    regrets, limit = system.shaped(best).negated(), system.start.finite_worth(best) - tau
+    regrets, limit = system.shaped(best).negated(), system.start.finite_value(best) - tau
     if limit <= 0 or any(row.reward > GREATEST * limit for rows in regrets.rows for row in rows):
         return None
     splits = []

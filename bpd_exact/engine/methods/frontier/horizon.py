@@ -9,7 +9,7 @@ from bpd_exact.engine.interface import Method, Question
 from bpd_exact.engine.methods.frontier.lengths import LONGEST, Edge, Lengths
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.model.coupled import Coupled
-from bpd_exact.model.system import END, ONE, ZERO, Row, System, Worth
+from bpd_exact.model.system import END, ONE, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.deadline import check
 
 MOST_WORK = 10**6  # Steps times states, in working out what the ends are worth.
@@ -88,7 +88,7 @@ def _before_choices(coupled: Coupled) -> set[int]:
 
 def _values(
     coupled: Coupled, horizon: int, ahead: set[int], step: Row, ends: Sequence[Row]
-) -> tuple[list[list[Worth]], Worth]:
+) -> tuple[list[list[SystemValue]], SystemValue]:
     """The value of each end after each number of steps, and that of never taking one in time."""
     rows, later = coupled.relaxed.rows, list(coupled.final)
     past = [state for state in range(len(rows)) if state not in ahead]
@@ -96,10 +96,10 @@ def _values(
     for taken in reversed(range(horizon)):
         check()
         if taken < len(ahead):
-            worth[taken] = [row.finite_worth(later) for row in ends]
-        for state, value in [(state, rows[state][0].finite_worth(later)) for state in past]:
+            worth[taken] = [row.finite_value(later) for row in ends]
+        for state, value in [(state, rows[state][0].finite_value(later)) for state in past]:
             later[state] = value
-    columns: list[list[Worth]] = [[] for _ in ends]
+    columns: list[list[SystemValue]] = [[] for _ in ends]
     paid, discount = ZERO, ONE
     for taken in range(horizon):
         check()

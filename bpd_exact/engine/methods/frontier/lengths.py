@@ -8,7 +8,7 @@ from flint import fmpq
 
 from bpd_exact.engine.interface import Question
 from bpd_exact.model.loops import end_components
-from bpd_exact.model.system import ONE, ZERO, Row, System, Worth
+from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.deadline import check
 
 LONGEST = 4000
@@ -28,8 +28,8 @@ class Lengths(NamedTuple):
     first: int
     edges: list[Edge]
     exits: list[Edge]  # They stop, loop for ever or return to ``first``.
-    values: list[list[Worth]]  # [kind of end][length]
-    cycling: Worth
+    values: list[list[SystemValue]]  # [kind of end][length]
+    cycling: SystemValue
 
 
 def lengths_of(question: Question) -> Lengths | None:
@@ -59,10 +59,10 @@ def lengths_of(question: Question) -> Lengths | None:
     if longest > LONGEST or len(kinds) * longest > 25 * LONGEST:
         return None
 
-    def at_start(value: Worth) -> Worth:
+    def at_start(value: SystemValue) -> SystemValue:
         return None if value is None else system.start.reward + system.start.moves[first] * value
 
-    values: list[list[Worth]] = [[] for _ in kinds]
+    values: list[list[SystemValue]] = [[] for _ in kinds]
     paid, discount = ZERO, ONE
     for _ in range(longest + 1):
         check()
@@ -72,14 +72,14 @@ def lengths_of(question: Question) -> Lengths | None:
     return Lengths(first, edges, exits, values, at_start(cycling))
 
 
-def _ending(paid: fmpq, returning: fmpq | None) -> Worth:
+def _ending(paid: fmpq, returning: fmpq | None) -> SystemValue:
     """The value of being paid so much and then starting again, with this weight."""
     if returning is None or (returning == ONE and paid):
         return None
     return paid and paid / (1 - returning)
 
 
-def _measured(system: System, moving: Sequence[Row]) -> tuple[list[int], Row, Worth] | None:
+def _measured(system: System, moving: Sequence[Row]) -> tuple[list[int], Row, SystemValue] | None:
     """How many times each row repeats one step, that step, and the value of every cycle."""
     if all(not row.stop for row in moving):
         rewards = [row.reward for row in moving if row.reward]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from bpd_exact.engine.methods.kernel import MOST_STATES
-from bpd_exact.model.system import ONE, ZERO, Row, System, Worth
+from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 from bpd_exact.numbers.rationals import nearest
 from bpd_exact.solving.completion import Optimum
 from bpd_exact.solving.optimise import maximise
@@ -90,7 +90,7 @@ def rounded_up(number: fmpq) -> float:
     return math.nextafter(nearest(number), math.inf)
 
 
-def _switching_error(system: System, best: Worth, worst: Worth) -> fmpq | None:
+def _switching_error(system: System, best: SystemValue, worst: SystemValue) -> fmpq | None:
     """Theorem 2: what switches add to the error of a value, or None if they should not be used."""
     rows = [row for some in system.rows for row in some]
     stop = min((row.stop for row in rows), default=ONE)
