@@ -19,7 +19,7 @@ from bpd_exact.runtime.messages import choices, quoted
 from bpd_exact.sources.arrays import read_npz
 from bpd_exact.sources.families import FAMILIES
 from bpd_exact.sources.grids import read_maze
-from bpd_exact.sources.gym import read_registered
+from bpd_exact.sources.gym.reader import read_registered
 from bpd_exact.sources.native import read_native, write_native
 from bpd_exact.sources.observations import noted_for_library
 from bpd_exact.sources.options import Options, Start

@@ -1,4 +1,6 @@
+import inspect
 import math
+import re
 import sys
 from fractions import Fraction as F
 
@@ -7,6 +9,19 @@ import pytest
 from bpd_exact import BPDError, best_completion, from_gymnasium, load, worst_completion
 
 gymnasium = pytest.importorskip("gymnasium")
+
+
+def newest(name):
+    return max(known for known in gymnasium.registry if known.startswith(f"{name}-"))
+
+
+def needs(name, setting):
+    """Older releases of Gymnasium lack some settings."""
+    if setting not in inspect.signature(type(gymnasium.make(name).unwrapped)).parameters:
+        pytest.skip(f"this Gymnasium has no {setting}")
+
+
+TAXI, CLIFF = newest("Taxi"), newest("CliffWalking")
 
 
 def test_frozen_lake():
@@ -23,38 +38,57 @@ def test_settings():
 
 
 def test_taxi_ends_at_the_drop_off():
-    mdp = from_gymnasium("Taxi-v4", gamma=0.9)
+    mdp = from_gymnasium(TAXI, gamma=0.9)
     assert (mdp.size, mdp.policies, set(mdp.start.values())) == (500, 6**500, {F(1, 300)})
     assert round(best_completion(mdp).value, 3) == F("-1.263")
 
 
 def test_cliff():
-    mdp = load("gym:CliffWalking-v1", gamma=1)
+    mdp = load(f"gym:{CLIFF}", gamma=1)
     assert (best_completion(mdp).value, worst_completion(mdp).value) == (-13, -math.inf)
-    assert best_completion(load("gym:CliffWalking-v1", reach="47")).value == 1
-    slippery = load("gym:CliffWalking-v1,is_slippery=true", gamma=1)
+    assert best_completion(load(f"gym:{CLIFF}", reach="47")).value == 1
+
+
+def test_slippery_cliff():
+    needs(CLIFF, "is_slippery")
+    slippery = load(f"gym:{CLIFF},is_slippery=true", gamma=1)
     assert {o.reward for o in slippery.outcomes(36, 0) if o.next == "36"} == {-1, -100}
 
 
 def test_wrappers_are_noted():
-    env = gymnasium.wrappers.ClipReward(gymnasium.make("CliffWalking-v1"), -1, 1)
-    assert "without ClipReward" in from_gymnasium(env, gamma=1).notes[0]
+    env = gymnasium.wrappers.TransformReward(gymnasium.make(CLIFF), abs)
+    assert "without TransformReward" in from_gymnasium(env, gamma=1).notes[0]
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("Taxi-v0", "did you mean 'Taxi-v4'"),
+        ("Taxi-v0", f"did you mean '{TAXI}'"),
         ("os:Nothing", "try FrozenLake-v1"),
         ("CartPole-v1", "no transition table"),
         ("FrozenLake-v1,slippery=false", "slippery"),
         ("FrozenLake-v1,is_slippery=no", "true or false"),
-        ("Taxi-v4,fickle_passenger=true", "fickle_passenger"),
+        ("Blackjack-v1", "built-in model blackjack"),
+        ("no_such_module:Any-v0", "could not import 'no_such_module'.*PYTHONPATH"),
+        ("FrozenLake-v1,explore=true,observe=true", "observe is only for exploring"),
     ],
 )
 def test_refusals(name, cause):
     with pytest.raises(BPDError, match=cause):
         load(f"gym:{name}", gamma=1)
+
+
+def test_a_fickle_passenger_is_refused():
+    needs(TAXI, "fickle_passenger")
+    with pytest.raises(BPDError, match="fickle_passenger is not in"):
+        load(f"gym:{TAXI},fickle_passenger=true", gamma=1)
+
+
+def test_the_hint_names_environments_that_exist():
+    with pytest.raises(BPDError) as caught:
+        load("gym:CartPole-v1", gamma=1)
+    hinted = re.findall(r"\w+-v\d", str(caught.value).partition("try")[2])
+    assert [name in gymnasium.registry for name in hinted] == [True] * 4
 
 
 def test_missing_extra(monkeypatch):
