@@ -1,6 +1,7 @@
 """Share searches among processes or a cluster, and leave no local process behind."""
 
 import contextlib
+import os
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
@@ -8,6 +9,7 @@ from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, TypeAlias
 
 from bpd_exact import BPDError
+from bpd_exact.runtime.children import end_with_parent
 
 Submit: TypeAlias = Callable[..., Future[Any]]
 
@@ -21,7 +23,8 @@ def workers(jobs: int, executor: Executor | None) -> Iterator[Submit]:
     with contextlib.ExitStack() as stack:
         if local := executor is None:
             processes = _Processes()
-            executor = stack.enter_context(ProcessPoolExecutor(jobs, processes))
+            pool = ProcessPoolExecutor(jobs, processes, end_with_parent, (os.getpid(),))
+            executor = stack.enter_context(pool)
             stack.callback(processes.kill)
 
         def submit(*task: Any) -> Future[Any]:

@@ -9,7 +9,7 @@ import click
 from bpd_exact.cli.models import Loaded, Reader
 from bpd_exact.cli.printing import json_option
 from bpd_exact.cli.spaces import space_options
-from bpd_exact.cli.stopping import time_limit_option
+from bpd_exact.cli.stopping import given_memory_limit, time_limit_option
 from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.runtime.deadline import stage
@@ -23,19 +23,13 @@ def question_options(command: Callable[..., None]) -> Callable[..., None]:
     @time_limit_option
     @space_options
     @click.option("--jobs", type=click.IntRange(1), help="Threads to use.  [default: all cores]")
-    @click.option(
-        "--memory-limit",
-        type=click.FloatRange(0, 1e9, min_open=True),
-        metavar="MB",
-        help="Use slower methods rather than more memory.  [default: 2000]",
-    )
     @json_option
     @functools.wraps(command)
-    def asked(*, read: Reader, jobs: int | None, memory_limit: float | None, **others: Any) -> None:
+    def asked(*, read: Reader, jobs: int | None, **others: Any) -> None:
         def open_model(name: str) -> tuple[Loaded, Boxes]:
             model = read(name)
             with stage("reducing the model"):
-                return model, Boxes(model.space, jobs, memory_limit)
+                return model, Boxes(model.space, jobs, given_memory_limit())
 
         command(open_model=open_model, **others)
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from bpd_exact.cli.stopping import stop_early
+from bpd_exact.cli.stopping import given_memory_limit, stop_early
 from bpd_exact.runtime.deadline import TICK, current, stage
 from bpd_exact.runtime.errors import BPDError
 
@@ -72,19 +72,12 @@ def work_options(command: Callable[..., None]) -> Callable[..., None]:
         type=click.Path(dir_okay=False),
         help="Save progress to this file, and resume from it if it exists.",
     )
-    @click.option(
-        "--memory-limit",
-        type=click.FloatRange(0, 1e9, min_open=True),
-        metavar="MB",
-        help="Use slower methods, or give bounds, rather than more memory.  [default: 2000]",
-    )
     @scheduler_option
     @functools.wraps(command)
     def with_work(
         *,
         jobs: int | None,
         checkpoint: str | None,
-        memory_limit: float | None,
         scheduler: str | None,
         **others: Any,
     ) -> None:
@@ -94,7 +87,7 @@ def work_options(command: Callable[..., None]) -> Callable[..., None]:
                 "checkpoint": checkpoint,
                 "executor": executor,
                 "progress": True,
-                "memory_limit": memory_limit,
+                "memory_limit": given_memory_limit(),
             }
             command(work=work, **others)
 

@@ -1,6 +1,5 @@
 """The engine's way in: count a policy space under the current deadline."""
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -19,12 +18,13 @@ from bpd_exact.model.space import PolicySpace
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.results.count import Count, in_space
-from bpd_exact.runtime.deadline import Deadline
+from bpd_exact.runtime.deadline import Deadline, current
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.files import PathName
+from bpd_exact.runtime.memory import checked_limit, default_limit
 
-MEMORY_LIMIT = 2000  # Megabytes, or half of the machine's if that is less.
-LIBRARIES = 400  # Megabytes of it, for Python, its libraries and the model.
+LIBRARIES = 400  # Megabytes of the memory limit, for Python, its libraries and the model.
+NUMBA = 150  # Megabytes of those, which may be loaded after a large model.
 
 Fallback: TypeAlias = Callable[[System | Coupled, list[Fraction]], None]
 """Given the reduced system and the open thresholds, under a deadline, if the count may not end."""
@@ -79,15 +79,12 @@ def _counted(known: Known, tau: Fraction) -> Count:
 
 
 def table_bytes(megabytes: float | None) -> int:
-    """What a memory limit leaves for the methods' tables."""
-    if megabytes is None:
-        megabytes = MEMORY_LIMIT
-        with contextlib.suppress(AttributeError, ValueError):  # Windows has no sysconf.
-            pages = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            megabytes = min(megabytes, pages / 2e6)
-    if not 0 < megabytes <= 1e9:
-        raise BPDError(f"the memory limit must be a positive number of megabytes, not {megabytes}")
-    return int(max(megabytes - LIBRARIES, megabytes / 10) * 1e6)
+    """Put a memory limit on the current deadline, and return what it leaves for methods' tables."""
+    limit = default_limit() if megabytes is None else checked_limit(megabytes)
+    deadline = current()
+    deadline.limit_memory(megabytes)
+    taken = max(LIBRARIES, deadline.megabytes_used + NUMBA)
+    return int(max(limit - taken, limit / 10) * 1e6)
 
 
 def cores() -> int:

@@ -151,7 +151,7 @@ class Computation(Method):
         """One unit of work: the steps that end in time, or None if they never will."""
         results: Results = {}
         try:
-            with Deadline(budget.seconds), contextlib.suppress(Stopped):
+            with Deadline(budget.seconds, expendable=True), contextlib.suppress(Stopped):
                 for step, result in self.run(steps, memory // budget.workers):
                     results[step] = result
         except (TooLarge, MemoryError):

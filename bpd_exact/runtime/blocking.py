@@ -9,24 +9,32 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import IO, TypeVar
 
-from bpd_exact.runtime.deadline import TICK, check
+from bpd_exact.runtime.children import OUT_OF_MEMORY, running_children
+from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import LimitExceeded
+from bpd_exact.runtime.memory import POLL
 
 T = TypeVar("T")
 
 MOST_THREADS = 4096  # They start only when none is idle.
-_CHILD = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
-    "job, arguments = pickle.load(sys.stdin.buffer);"
-    "pickle.dump(job(*arguments), sys.stdout.buffer)"
-)
+_KILLED = -9  # The exit status after SIGKILL, which is how the system takes memory back.
+_CHILD = """
+import pickle, sys
+sys.path[:], parent = pickle.load(sys.stdin.buffer)
+from bpd_exact.runtime.children import answer_parent
+answer_parent(parent)
+"""
+
+
+class ChildDied(LimitExceeded, MemoryError):
+    """A child process crashed. FLINT does so when it is refused memory."""
 
 
 @cache
 def _threads(process: int) -> ThreadPoolExecutor:
-    """One pool for good, since FLINT never frees the memory of a thread that ends."""
+    """One pool for each process, kept for good: FLINT never frees the memory of a thread."""
     return ThreadPoolExecutor(MOST_THREADS, "bpd")
 
 
@@ -36,34 +44,45 @@ def submit(job: Callable[..., T], *arguments: object) -> Future[T]:
 
 
 def in_thread(job: Callable[..., T], *arguments: object) -> T:
-    """For a job that releases the interpreter's lock, as compiling and SuperLU do."""
+    """Run a job that releases the interpreter's lock, as compiling and SuperLU do.
+
+    When the deadline passes, this raises ``Stopped`` and leaves the job to end by itself.
+    """
     future = submit(job, *arguments)
-    while not wait([future], TICK).done:
+    while not wait([future], POLL).done:
         check()
     return future.result()
 
 
 def in_process(job: Callable[..., T], *arguments: object) -> T:
-    """For a job that holds that lock, as FLINT does. Starting costs about a tenth of a second."""
+    """Run a job that holds the interpreter's lock, as FLINT does, in a child process.
+
+    Starting one costs about a tenth of a second. When the deadline passes, the child is killed.
+    """
     with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as answer:
-        pickle.dump(sys.path, question)
+        pickle.dump((sys.path, os.getpid()), question)
         pickle.dump((job, arguments), question)
         question.seek(0)
-        with subprocess.Popen(
-            [sys.executable, "-P", "-c", _CHILD],
-            stdin=question,
-            stdout=answer,
-            stderr=subprocess.DEVNULL,
-        ) as child:
-            try:
-                ending = submit(child.wait)
-                while not wait([ending], TICK).done:
-                    check()
-            finally:
-                child.kill()
+        status = _run_child(question, answer)
         check()  # Ctrl-C reaches the child too.
-        if child.returncode:
-            raise LimitExceeded("an exact computation died, most likely for want of memory")
+        if status in (OUT_OF_MEMORY, _KILLED):
+            raise MemoryError
+        if status != 0:
+            raise ChildDied("an exact computation died, most likely for want of memory")
         answer.seek(0)
         result: T = pickle.load(answer)
         return result
+
+
+def _run_child(question: IO[bytes], answer: IO[bytes]) -> int:
+    """Run a child to its end, and return its exit status."""
+    command = [sys.executable, "-P", "-c", _CHILD]
+    with subprocess.Popen(
+        command, stdin=question, stdout=answer, stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            running_children.add(child.pid)
+            return in_thread(child.wait)
+        finally:
+            child.kill()
+            running_children.discard(child.pid)
