@@ -24,8 +24,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GROUPS = {"bpd": bpd_exact.cli.main.main, "bpd-check": proofs_check.cli.main.main}
 COMMANDS = [*GROUPS, *(f"{name} {sub}" for name, group in GROUPS.items() for sub in group.names)]
 SHELL_OPERATORS = {"|", "<", ">", ">>", "2>", "&&", "||", ";"}
+# Their examples start worker processes, or count or sample for several seconds.
+SLOW_PAGES = [GUIDE / "claims.md", GUIDE / "curves.md", GUIDE / "estimates.md"]
+SLOW_COMMANDS = ["bpd-check", "bpd-check claims", "bpd estimate"]
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+def page_name(page):
+    return str(page.relative_to(ROOT))
+
+
+def marked(cases, slow):
+    return [pytest.param(case, marks=pytest.mark.slow) if case in slow else case for case in cases]
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +68,7 @@ def output_of(line):
     return done.stdout
 
 
-@every_page
+@pytest.mark.parametrize("page", marked(PAGES, SLOW_PAGES), ids=page_name)
 def test_a_page_runs_and_shows_real_output(page):
     Path("page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
     runpy.run_path("page.py", run_name="__main__")
@@ -80,7 +89,7 @@ def test_the_readme_shows_what_its_python_prints(capsys):
     assert capsys.readouterr().out.splitlines() == shown
 
 
-@every_page
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
@@ -132,7 +141,7 @@ def test_the_table_of_options_is_true():
     assert listed == real
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", marked(COMMANDS, SLOW_COMMANDS))
 def test_help_has_an_example_that_runs(command):
     text = output_of(f"{command} --help")
     (example,) = re.findall(r"Examples?:\n((?: {4}.*\n)+)", text)
