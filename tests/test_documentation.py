@@ -138,7 +138,8 @@ def test_the_table_of_options_is_true():
         commands = set(real) - named if cell.startswith("all") else named
         for command in commands:
             listed[command].update(re.findall(r"`(--[\w-]+)`", options))
-    assert listed == real
+    for command, options in real.items():
+        assert listed[command] == options, command
 
 
 @pytest.mark.parametrize("command", marked(COMMANDS, SLOW_COMMANDS))
