@@ -90,9 +90,10 @@ class _Shared:
         memory = self.memory
         return memory.share_used if memory else 0.0
 
-    def watch_memory(self) -> None:
+    def watch_memory(self, more_megabytes: float = 0) -> None:
+        """Stop all work if the memory in use, with so much more, is well past the limit."""
         memory = self.memory
-        if memory and memory.share_used > STOP_WORK:
+        if memory and memory.used + more_megabytes > STOP_WORK * memory.enforced:
             self.run_out_of_memory(f"memory limit of {memory.megabytes:g} MB")
 
     def stages_of(self, thread: threading.Thread) -> list[Stage]:
@@ -334,6 +335,12 @@ def check() -> None:
         ours = deadline._shared.stages_of(threading.current_thread())
         if all(each.deadline for each in ours):  # Otherwise it is ``finishing``.
             raise Stopped(ours[-1].label if ours else "")
+
+
+def check_room(size: float) -> None:
+    """Like ``check``, before a native call that will take so many bytes and cannot be stopped."""
+    current()._shared.watch_memory(size / 1e6)
+    check()
 
 
 @contextlib.contextmanager

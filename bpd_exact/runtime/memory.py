@@ -26,6 +26,7 @@ class MemoryLimit:
     def __init__(self, megabytes: float | None) -> None:
         """None stands for the default, which measures nothing until the work has run a while."""
         self.megabytes = default_limit() if megabytes is None else checked_limit(megabytes)
+        self.enforced = max(self.megabytes, LEAST_ENFORCED)
         self.given = megabytes is not None
         self._excused: float | None = None
         self._used = 0.0
@@ -42,7 +43,7 @@ class MemoryLimit:
 
     @property
     def share_used(self) -> float:
-        return self.used / max(self.megabytes, LEAST_ENFORCED)
+        return self.used / self.enforced
 
     def _measure(self) -> None:
         self._measured_at = time.monotonic()

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from bpd_exact.model.mdp import MDP, with_notes
 from bpd_exact.model.repairs import entry
 from bpd_exact.numbers.rationals import Number
+from bpd_exact.runtime.deadline import check_room
 from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.runtime.messages import listed, quoted
@@ -75,7 +76,9 @@ def read_npz(path: Path, options: Options) -> MDP:
     check_size(size=path.stat().st_size)
     try:
         with zipfile.ZipFile(path) as packed:
-            check_size(size=sum(member.file_size for member in packed.infolist()))
+            unpacked = sum(member.file_size for member in packed.infolist())
+        check_size(size=unpacked)
+        check_room(unpacked)
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             keys = _npz_keys(archive.files)
             arrays = {role: archive[key] for role, key in keys.items()}
@@ -280,6 +283,8 @@ def _nonzero(tensor: Tensor) -> Iterator[tuple[Index, Any]]:
 
     if isinstance(tensor.cells, dict):
         return ((index, cell) for index, cell in tensor.cells.items() if cell != 0)
-    check_size(transitions=int(np.count_nonzero(tensor.cells)))
+    filled = int(np.count_nonzero(tensor.cells))
+    check_size(transitions=filled)
+    check_room(200 * filled)  # Bytes for each cell's index, as an array and as a list.
     indices = map(tuple, np.argwhere(tensor.cells).tolist())
     return ((index, tensor.cells[index]) for index in indices)

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 from bpd_exact.model.document import FIELDS, FORMAT, model_head, transitions_json
 from bpd_exact.model.mdp import MDP, with_notes
 from bpd_exact.model.repairs import entry
+from bpd_exact.runtime.deadline import check_room
 from bpd_exact.runtime.errors import BPDError, InvalidMDP, LimitExceeded
 from bpd_exact.runtime.messages import choices, quoted
 from bpd_exact.sources.options import Options
@@ -16,10 +17,13 @@ from bpd_exact.sources.text import read_bytes, read_text
 from bpd_exact.sources.typos import typo_hints
 
 KEYS = ("format", "gamma", "start", "states", "transitions")
+VALUE_BYTES = 70  # The memory that a short value takes once it is parsed.
 
 
 def parse_json(text: str | bytes) -> Any:
     """Parse JSON, keeping every number as the text that was written."""
+    values = text.count(",") if isinstance(text, str) else text.count(b",")
+    check_room(len(text) + VALUE_BYTES * values)
     try:
         return json.loads(
             text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object

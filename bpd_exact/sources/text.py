@@ -5,8 +5,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from bpd_exact.runtime.deadline import check_room
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.limits import check_size
+
+TEXT_COPIES = 6  # A file is held as bytes, as text, and at four bytes a character for parsing.
 
 
 @contextlib.contextmanager
@@ -24,7 +27,9 @@ def blaming(source: object) -> Iterator[None]:
 
 
 def read_bytes(path: Path) -> bytes:
-    check_size(size=path.stat().st_size)
+    size = path.stat().st_size
+    check_size(size=size)
+    check_room(TEXT_COPIES * size)
     return path.read_bytes()
 
 

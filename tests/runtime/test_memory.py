@@ -126,6 +126,15 @@ def test_every_command_stops_reading_a_model_that_does_not_fit(line, meter, monk
     assert result.stderr.endswith("(memory limit of 600 MB) while reading the model.\n")
 
 
+@pytest.mark.parametrize("text", ['"a",' * 200_000, " " * 2_000_000], ids=["values", "bytes"])
+def test_a_file_is_not_parsed_if_that_would_pass_the_limit(text, meter, tmp_path):
+    (tmp_path / "model.json").write_text(f"[{text}")
+    with Deadline(preemptive=True) as deadline, pytest.raises(Stopped):
+        deadline.limit_memory(500)
+        meter.megabytes = 540
+        bpd.load(tmp_path / "model.json")
+
+
 def test_a_count_that_passes_the_limit_gives_bounds(meter, monkeypatch):
     during_any_method(monkeypatch, lambda: setattr(meter, "megabytes", 700))
     with pytest.warns(bpd.LongCountWarning, match="memory limit of 600 MB"):
