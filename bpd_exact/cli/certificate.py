@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bpd_exact.model.space import Model, PolicySpace, space_of
-from bpd_exact.numbers.numerals import brief_text
+from bpd_exact.numbers.units import Units
+from bpd_exact.output.counts import tau_text
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.runtime.deadline import current
 from bpd_exact.runtime.errors import LimitExceeded
@@ -40,7 +41,7 @@ class Certificate:
         recorded_space(space_of(model))  # Refuse before counting.
         return current().share(1 / 2)
 
-    def write(self, model: Model, counts: Sequence[Count], cost: bool) -> None:
+    def write(self, model: Model, counts: Sequence[Count], units: Units) -> None:
         """Prove the counts, or else bounds, and say which."""
         if self.path is None:
             return
@@ -49,9 +50,9 @@ class Certificate:
         size = MAX_BYTES if self.megabytes is None else int(self.megabytes * 10**6)
         taus, known = [count.tau for count in counts], {count.tau: count for count in counts}
         try:
-            if reason := current().reason:
-                raise LimitExceeded(f"the count was stopped ({reason})")
-            proved = write_proof(space_of(model), taus, self.path, size, True, cost, known)
+            if current().reason:
+                raise LimitExceeded(f"the count was stopped ({current().reason})")
+            proved = write_proof(space_of(model), taus, self.path, size, True, units.cost, known)
         except LimitExceeded as error:
             click.echo(f"Note: no certificate was written: {escaped(str(error))}", err=True)
             return
@@ -59,12 +60,10 @@ class Certificate:
             raise RuntimeError(
                 f"the proof in {self.path} disagrees with the engine; please report this"
             )
-        bounds = [
-            f"  {'cost ' * cost}tau {brief_text(-c.tau if cost else c.tau)}: BPD {verdict(c)}"
-            for c in proved
-            if not c.exact
-        ]
-        wrote = f"Wrote the certificate {escaped(self.path)}{BOUNDS_ONLY * bool(bounds)}"
+        bounds = [f"  {tau_text(c.tau, units)}: BPD {verdict(c)}" for c in proved if not c.exact]
+        wrote = f"Wrote the certificate {escaped(self.path)}"
+        if bounds:
+            wrote += BOUNDS_ONLY
         click.echo("\n".join([wrote, *bounds]), err=True)
 
 

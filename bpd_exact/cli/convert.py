@@ -47,11 +47,14 @@ def command(name: str, out: Path, read: Reader, as_json: bool) -> None:
     if pays_after_arrival(model.mdp):
         click.echo(f"Note: {out} {PLAIN_NOTE}", err=True)
     flags = [] if out.suffix.lower() == ".json" else _table_flags(model.mdp)
-    flags += ["--cost"] * model.cost
+    if model.cost:
+        flags.append("--cost")
     if as_json:
         print_json({**model.header(), "output": str(out), "flags": flags})
+    elif flags:
+        print_lines([f"Wrote {out}; read it with {shlex.join(flags)}"])
     else:
-        print_lines([f"Wrote {out}" + f"; read it with {shlex.join(flags)}" * bool(flags)])
+        print_lines([f"Wrote {out}"])
 
 
 def _table_flags(mdp: MDP) -> list[str]:

@@ -11,20 +11,16 @@ import click
 from bpd_exact.cli.certificate import Certificate, certificate_options
 from bpd_exact.cli.models import Loaded, Reader
 from bpd_exact.cli.outputs import check_outputs
-from bpd_exact.cli.printing import json_option, print_json, print_lines
+from bpd_exact.cli.printing import heading, json_option, print_json, print_lines
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import stop_early, time_limit_option
-from bpd_exact.cli.thresholds import threshold
+from bpd_exact.cli.thresholds import taus_option, thresholds
 from bpd_exact.cli.work import stop_with_bounds, work_options
 from bpd_exact.counting.count import count_many
 from bpd_exact.counting.examples import Side, example_behaviours
-from bpd_exact.counting.rows import count_json, count_lines, example_json, example_line
-from bpd_exact.numbers.numerals import brief_text
+from bpd_exact.output.counts import count_json, count_lines, example_json, example_line
 from bpd_exact.results.count import Count
-from bpd_exact.runtime.deadline import (
-    Stopped,
-    stage,
-)
+from bpd_exact.runtime.deadline import Stopped, stage
 from bpd_exact.runtime.errors import Interrupted
 from bpd_exact.solving.values import Completion
 
@@ -33,14 +29,7 @@ Examples = dict[Side, list[Completion]]
 
 @click.command()
 @click.argument("name", metavar="MODEL")
-@click.option(
-    "--tau",
-    "taus",
-    metavar="NUMBER",
-    multiple=True,
-    required=True,
-    help="A threshold: a number, 'best', 'worst' or 'uniform'. May be repeated.",
-)
+@taus_option()
 @click.option(
     "--show",
     type=click.IntRange(0),
@@ -75,18 +64,23 @@ def command(
     if show:
         model.space.refuse("--show", "groups", "horizon")
     seconds = certificate.prepare(model.space)
-    thresholds = [threshold(model, tau) for tau in taus]
+    numbers = thresholds(model, taus)
     try:
-        counts = count_many(model.space, thresholds, estimate=True, time_limit=seconds, **work)
+        counts = count_many(model.space, numbers, estimate=True, time_limit=seconds, **work)
     except Interrupted as interrupted:
         counts = interrupted.counts
     exact = all(count.exact for count in counts)
     examples: list[Examples] = [{} for _ in counts]
-    listed = not (show and exact) or _find_examples(model, counts, show, examples)
+    listed = True
+    if show and exact:
+        listed = _find_examples(model, counts, show, examples)
     try:
-        (_print_json if as_json else _print_text)(model, counts, examples)
+        if as_json:
+            _print_json(model, counts, examples)
+        else:
+            _print_text(model, counts, examples)
     finally:  # Also if the reader of our output has gone.
-        certificate.write(model.space, counts, model.cost)
+        certificate.write(model.space, counts, model.units)
     if not exact:
         stop_with_bounds(work, skipped="examples" if show else None)
     if not listed:
@@ -113,25 +107,23 @@ def _find_examples(
 
 
 def _print_json(model: Loaded, counts: Sequence[Count], examples: Sequence[Examples]) -> None:
-    results = [count_json(count, model.cost) for count in counts]
+    results = [count_json(count, model.units) for count in counts]
     for result, shown in zip(results, examples, strict=True):
         for side, some in shown.items():
-            found = [example_json(model.space.model, example, model.cost) for example in some]
+            found = [example_json(model.space.model, example, model.units) for example in some]
             result.setdefault("examples", {})[side] = found
     print_json(model.header() | {"results": results})
 
 
 def _print_text(model: Loaded, counts: Sequence[Count], examples: Sequence[Examples]) -> None:
-    mdp = model.mdp
-    sizes = f"{mdp.size} states, {brief_text(model.space.policies)} policies"
-    lines = [f"{model.title}: {sizes}, gamma {brief_text(mdp.gamma)}"]
+    lines = [heading(model)]
     if model.space.prior is not None:
         lines.append("Each side is a probability under the prior.")
     for count, shown in zip(counts, examples, strict=True):
-        lines += ["", *count_lines(count, model.cost)]
+        lines += ["", *count_lines(count, model.units)]
         for side, some in shown.items():
             lines += (
-                f"  {side}, {example_line(model.space.model, example, model.cost)}"
+                f"  {side}, {example_line(model.space.model, example, model.units)}"
                 for example in some
             )
     print_lines(lines)

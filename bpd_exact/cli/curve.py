@@ -1,40 +1,66 @@
 """``bpd curve``."""
 
+import contextlib
 import importlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from bpd_exact.cli.models import Loaded, Reader
-from bpd_exact.cli.outputs import FILE, check_outputs, log_option, plot_option
+from bpd_exact.cli.outputs import check_outputs, csv_option, latex_option, log_option, plot_option
 from bpd_exact.cli.printing import json_option, print_lines
-from bpd_exact.cli.spaces import parsed_options, space_options, with_options
+from bpd_exact.cli.spaces import space_options, with_options
 from bpd_exact.cli.stopping import time_limit_option
-from bpd_exact.cli.thresholds import number
+from bpd_exact.cli.thresholds import typed_threshold
+from bpd_exact.cli.variants import Variant, variant_options, variants_of
 from bpd_exact.cli.work import stop_with_bounds, work_options
 from bpd_exact.curves import building
-from bpd_exact.curves.building import MAX_STEPS, STEPS, VALUE_LIMIT, Span
+from bpd_exact.curves.building import MAX_STEPS, STEPS, VALUE_LIMIT
 from bpd_exact.curves.moments import Moments
-from bpd_exact.curves.result import Curve, answer, checked_span, with_moments
-from bpd_exact.curves.rows import (
+from bpd_exact.curves.result import Curve, Span, checked_span, save_curves, with_moments
+from bpd_exact.numbers.numerals import brief_text, short_text
+from bpd_exact.numbers.rationals import Value
+from bpd_exact.output.curves import (
+    answer,
     curve_json,
     curves_csv,
     curves_latex,
     curves_lines,
     moments_json,
     moments_lines,
-    save_curves,
 )
-from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, finishing, stage
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.files import write_whole
+from bpd_exact.solving.thresholds import NamedValues, Threshold
+from bpd_exact.sources.text import blaming
 from bpd_exact.text.tables import json_text
 
 LISTING_SHARE = 0.75  # Of the time limit, for --all. The rest is kept for a grid, should it fail.
+RANGES_NOTE = (
+    "the models' values have different ranges, so a lower BPD or Mean BPD may only mean higher "
+    "rewards; --relative puts each model on its own range"
+)
+
+
+class Subject(NamedTuple):
+    """What one curve is of. A ``span`` of None is yet to be found."""
+
+    model: Loaded
+    variant: Variant
+    span: Span | None
+    relative_to: Span | None
+
+
+class Written(NamedTuple):
+    """Curves, the lines to print for them, and the text of each file by its name."""
+
+    curves: list[Curve]
+    lines: list[str]
+    files: dict[str, str]
 
 
 @click.command("curve")
@@ -67,18 +93,15 @@ LISTING_SHARE = 0.75  # Of the time limit, for --all. The rest is kept for a gri
     help="The most values that --all works out.",
 )
 @click.option(
-    "--space",
-    "spaces",
-    multiple=True,
-    metavar="OPTIONS",
-    help="A curve for each model in this policy space, such as '--horizon 20 --timed', or '' for "
-    "no further option. May be repeated.",
+    "--relative",
+    is_flag=True,
+    help="Put each model on its own range, from 0 at its worst value to 1 at its best.",
 )
-@click.option("--label", "labels", multiple=True, help="A name to show, once for each curve.")
+@variant_options
 @plot_option
 @log_option
-@click.option("--csv", type=FILE, help="Write the exact rows to this file.")
-@click.option("--latex", type=FILE, help="Write a booktabs table to this file.")
+@csv_option
+@latex_option
 @time_limit_option
 @space_options
 @work_options
@@ -89,6 +112,7 @@ def command(
     ends: tuple[str, str] | None,
     all_values: bool,
     limit: int,
+    relative: bool,
     spaces: tuple[str, ...],
     labels: tuple[str, ...],
     plot: str | None,
@@ -107,93 +131,167 @@ def command(
       bpd curve grid --space '' --space '--prior up=4,right=4' --plot prior.png
       bpd curve chain:n=6 --all --csv chain.csv --latex chain.tex
     """
-    variants = list(map(parsed_options, spaces or [""]))
-    if labels and len(labels) != (needed := len(names) * len(variants)):
-        each = "model" + " and space" * bool(spaces)
-        raise click.UsageError(f"give --label once for each {each}: {needed}, not {len(labels)}")
+    variants = variants_of(names, spaces, labels)
+    asked = [typed_threshold(text, "--range") for text in ends or ()]
     if all_values and (work["checkpoint"] or work["executor"]):
         click.echo("Note: --all runs on this machine, and keeps no checkpoint", err=True)
     check_outputs(names, log, checkpoint=work["checkpoint"], plot=plot, csv=csv, latex=latex)
-    models = [with_options(model, variant) for model in map(read, names) for variant in variants]
-    names = tuple(map(_name, models))
-    mdps, span = [model.space for model in models], _span(models, ends) if ends else None
+    plain = {name: read(name) for name in dict.fromkeys(names)}
+    models = [with_options(plain[variant.name], variant.options) for variant in variants]
+    if relative:
+        pairs = zip(models, variants, strict=True)
+        subjects = [_on_own_range(model, variant, asked) for model, variant in pairs]
+    else:
+        span = _shared_span(models, asked, needed=not all_values)
+        subjects = [Subject(m, v, span, None) for m, v in zip(models, variants, strict=True)]
     if plot:
         importlib.import_module("bpd_exact.text.plots")  # While the time limit still covers it.
 
-    def written(
-        found: Iterable[Sequence[Count]], span: Span, moments: Sequence[Moments | None] = ()
-    ) -> tuple[list[Curve], list[str], dict[str, str]]:
-        curves = [
-            Curve(counts, label=label, span=span, cost=model.cost)
-            for model, counts, label in zip(models, found, labels or names, strict=True)
-        ]
-        for curve, own in zip(curves, moments, strict=False):
-            with_moments(curve, own)
-        files = {path: f(curves) for path, f in [(csv, curves_csv), (latex, curves_latex)] if path}
-        return curves, list(_lines(models, curves, as_json, moments)), files
+    def written(curves: list[Curve], moments: Sequence[Moments | None] = ()) -> Written:
+        files = {}
+        if csv:
+            files[csv] = curves_csv(curves)
+        if latex:
+            files[latex] = curves_latex(curves)
+        return Written(curves, list(_lines(subjects, curves, as_json, moments)), files)
 
     listed = None
     if all_values:
         try:  # The rows of every value are many, so writing them may be stopped too.
             with Deadline(current().share(LISTING_SHARE)), stage("writing the rows"):
-                named, own = zip(names, mdps, strict=True), {k: work[k] for k in building.LOCAL}
-                listed = written(*building.list_each(named, span, limit, **own))
+                listed = written(*_every_value(subjects, limit, work))
         except Stopped:
             if current().reason:
                 raise
             click.echo("Note: too little time to list every value, so this is a grid", err=True)
-    if not (result := listed):
-        span = span or building.value_span(mdps)
-        found = list(building.count_each(mdps, building.spaced(span, steps), **work))
+    result = listed
+    if result is None:
+        curves = _grids(subjects, steps, work)
         with finishing("writing the rows"):
-            result = written(found, span)
-    curves, lines, files = result
+            result = written(curves)
     try:
-        print_lines(lines)
+        print_lines(result.lines)
     finally:  # Also when the reader of a long table, such as head, has gone.
         with finishing("writing the files"):
-            for path, text in files.items():
+            for path, text in result.files.items():
                 write_whole(path, text)
             if plot:
-                save_curves(curves, plot, log=log)
-    if (all_values and not listed) or not all(curve.exact for curve in curves):
+                save_curves(result.curves, plot, log=log)
+    if (all_values and not listed) or not all(curve.exact for curve in result.curves):
         stop_with_bounds(work)
+
+
+def _on_own_range(model: Loaded, variant: Variant, asked: Sequence[Threshold]) -> Subject:
+    values = NamedValues(model.space, model.units)
+    with blaming(model.name):
+        span = own = building.own_range(values)
+        if asked:
+            low, high = (values.tau(building.on_own_range(end)) for end in asked)
+            span = checked_span((low, high))
+    return Subject(model, variant, span, own)
+
+
+def _shared_span(models: Sequence[Loaded], asked: Sequence[Threshold], needed: bool) -> Span | None:
+    """The one range of all the curves. Without ``--range`` it is found only if it is ``needed``."""
+    named = any({"best", "worst"} & end.weights.keys() for end in asked)
+    each_ends: list[dict[str, Value]] = []
+    if named or (needed and not asked):
+        each_ends = [building.value_ends(model.space) for model in models]
+    elif len(models) > 1:  # They serve only the note, so they get little time.
+        with contextlib.suppress(Stopped), Deadline(current().share(1 / 10)):
+            each_ends = [building.value_ends(model.space) for model in models]
+    if any(ends != each_ends[0] for ends in each_ends):
+        click.echo(f"Note: {RANGES_NOTE}", err=True)
+    if asked:
+        return _asked_span(models, asked, each_ends)
+    return building.widest_span(each_ends) if needed else None
+
+
+def _asked_span(
+    models: Sequence[Loaded], asked: Sequence[Threshold], each_ends: Sequence[Mapping[str, Value]]
+) -> Span:
+    """The best and the worst are those of all the models. Costs may come in either order."""
+    units = models[0].units
+
+    def value_of(name: str) -> Value:
+        if name == "best":
+            return max(ends[name] for ends in each_ends)
+        if name == "worst":
+            return min(ends[name] for ends in each_ends)
+        if len(models) > 1:
+            raise BPDError("each model has its own uniform value; give a number, or --relative")
+        return NamedValues(models[0].space).value(name)
+
+    with blaming("--range"):
+        low, high = (end.worked_out(value_of, units) for end in asked)
+    if units.cost and low > high:
+        low, high = high, low
+    return checked_span((low, high))
+
+
+def _curve(subject: Subject, counts: Sequence[Count], span: Span) -> Curve:
+    label = subject.variant.label or _name(subject.model)
+    cost = subject.model.cost
+    return Curve(counts, label=label, span=span, cost=cost, relative_to=subject.relative_to)
+
+
+def _grids(subjects: Sequence[Subject], steps: int, work: dict[str, Any]) -> list[Curve]:
+    """The curves at evenly spaced thresholds."""
+    spaces = [subject.model.space for subject in subjects]
+    spans = [subject.span for subject in subjects if subject.span]
+    if not spans:
+        spans = [building.widest_span(map(building.value_ends, spaces))] * len(subjects)
+    taus: list[list[Fraction]] = [building.spaced(span, steps) for span in spans]
+    found = list(building.count_each(spaces, taus, **work))
+    with finishing("writing the rows"):
+        return list(map(_curve, subjects, found, spans))
+
+
+def _every_value(
+    subjects: Sequence[Subject], limit: int, work: dict[str, Any]
+) -> tuple[list[Curve], list[Moments | None]]:
+    """The curves at every value, with their moments. Relative curves are listed one by one."""
+    local = {option: work[option] for option in building.LOCAL}
+    batches = [[subject] for subject in subjects] if subjects[0].relative_to else [list(subjects)]
+    curves, all_moments = [], []
+    for batch in batches:
+        named = [(_name(subject.model), subject.model.space) for subject in batch]
+        found, span, moments = building.list_each(named, batch[0].span, limit, **local)
+        for subject, counts, own in zip(batch, found, moments, strict=True):
+            curves.append(with_moments(_curve(subject, counts, span), own))
+        all_moments += moments
+    return curves, all_moments
 
 
 def _name(model: Loaded) -> str:
     return " ".join([model.name, *model.space_flags])
 
 
-def _span(models: Sequence[Loaded], ends: tuple[str, str]) -> Span:
-    """The library's range for what the user typed. Costs may come in either order."""
-    named = [building.value_ends(model.space) for model in models if {"best", "worst"} & set(ends)]
-
-    def threshold(text: str) -> Fraction:
-        if text not in ("best", "worst"):
-            return number(models[0], text, "--range")
-        end = (max if text == "best" else min)(values[text] for values in named)
-        if not isinstance(end, Fraction):
-            raise BPDError(f"--range: the {text} value is {models[0].shown(end)}; give a number")
-        return end
-
-    low, high = map(threshold, ends)
-    return checked_span((high, low) if models[0].cost and low > high else (low, high))
-
-
 def _lines(
-    models: Sequence[Loaded],
+    subjects: Sequence[Subject],
     curves: Sequence[Curve],
     as_json: bool,
     moments: Sequence[Moments | None],
 ) -> Iterator[str]:
-    for model, curve in zip(models, curves, strict=True):
-        label = f"{curve.label} = " * (curve.label != _name(model))
-        policies = brief_text(model.space.policies)
-        title = f"{label}{model.title}: {policies} policies, {answer(curve)}"
+    for subject, curve in zip(subjects, curves, strict=True):
+        model = subject.model
         if as_json:
             own = moments_json(curve) if moments else {}
             yield json_text(model.header() | curve_json(curve) | own)
         else:
-            yield title
+            yield _title(model, curve)
     if not as_json:
-        yield from ["", *curves_lines(curves), *(moments_lines(curves, moments) if moments else ())]
+        yield ""
+        yield from curves_lines(curves)
+        if moments:
+            yield from moments_lines(curves, moments)
+
+
+def _title(model: Loaded, curve: Curve) -> str:
+    title = f"{model.title}: {brief_text(model.space.policies)} policies, {answer(curve)}"
+    if curve.label != _name(model):
+        title = f"{curve.label} = {title}"
+    if curve.relative_to:
+        worst, best = (short_text(model.units.shown(end)) for end in curve.relative_to)
+        title += f"; 0 is {worst}, and 1 is {best}"
+    return title

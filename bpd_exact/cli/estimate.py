@@ -1,25 +1,27 @@
 """``bpd estimate``"""
 
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import click
 
-from bpd_exact.cli.models import Reader
+from bpd_exact.cli.models import Loaded, Reader
 from bpd_exact.cli.printing import json_option, print_json, print_table
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import stop_early, time_limit_option
-from bpd_exact.cli.thresholds import threshold
+from bpd_exact.cli.thresholds import distinct_thresholds, taus_option, with_each_result
 from bpd_exact.estimators.methods import METHODS, estimate
-from bpd_exact.estimators.rows import estimate_json, estimate_rows
-from bpd_exact.runtime.deadline import (
-    current,
-)
+from bpd_exact.output.counts import tau_text
+from bpd_exact.output.estimates import estimate_json, estimate_rows
+from bpd_exact.results.estimate import Estimate
+from bpd_exact.runtime.deadline import current
 from bpd_exact.runtime.errors import Interrupted
 
 
 @click.command("estimate")
 @click.argument("name", metavar="MODEL")
-@click.option("--tau", required=True, metavar="NUMBER", help="A number, best, worst or uniform.")
+@taus_option()
 @click.option("--method", type=click.Choice(METHODS), help="[default: additive or rare, as suits]")
 @click.option(
     "--epsilon",
@@ -45,7 +47,7 @@ from bpd_exact.runtime.errors import Interrupted
 @time_limit_option
 @space_options
 @json_option
-def command(name: str, tau: str, read: Reader, as_json: bool, **options: Any) -> None:
+def command(name: str, taus: Sequence[str], read: Reader, as_json: bool, **options: Any) -> None:
     """Estimate GPD and BPD, for a model with too many policies to count.
 
     The additive method samples policies uniformly. The telescoping one is the paper's Theorem 2,
@@ -58,21 +60,37 @@ def command(name: str, tau: str, read: Reader, as_json: bool, **options: Any) ->
       bpd estimate chain:n=30,right=0,left=0 --tau 0 --method rare
     """
     model = read(name)
-    at, stopped, stochastic = threshold(model, tau), False, options["stochastic"]
-    try:
-        result = estimate(model.space, at, time_limit=current().share(), progress=True, **options)
-    except Interrupted as interruption:
-        (result,), stopped = interruption.estimates, True
-    for note in result.notes:
-        click.echo(f"Note: {note}", err=True)
+    results, stopped = _estimates(model, distinct_thresholds(model, taus), options)
+    for result in results:
+        place = f"at {tau_text(result.tau, model.units)}, " if len(results) > 1 else ""
+        for note in result.notes:
+            click.echo(f"Note: {place}{note}", err=True)
+    stochastic = options["stochastic"]
     if as_json:
-        print_json(model.header() | estimate_json(result, model.cost) | {"stochastic": stochastic})
+        documents = [estimate_json(result, model.units) for result in results]
+        print_json(model.header() | with_each_result(documents) | {"stochastic": stochastic})
     else:
-        print_table(
-            [
-                ("model", model.title + " --stochastic" * stochastic),
-                *estimate_rows(result, model.cost),
-            ]
-        )
-    if stopped or (current().over and not result.samples and not result.exact):
+        rows = [("model", f"{model.title} --stochastic" if stochastic else model.title)]
+        for result in results:
+            if len(results) > 1:
+                rows.append(("", ""))
+            rows += estimate_rows(result, model.units)
+        print_table(rows)
+    unsampled = any(not result.samples and not result.exact for result in results)
+    if stopped or (current().over and unsampled):
         stop_early("with what the samples show.")
+
+
+def _estimates(
+    model: Loaded, taus: Sequence[Fraction], options: dict[str, Any]
+) -> tuple[list[Estimate], bool]:
+    """Give each threshold an even share of the time left, and say whether a signal came."""
+    results, stopped = [], False
+    for i, tau in enumerate(taus):
+        seconds = current().share(1 / (len(taus) - i))
+        try:
+            results.append(estimate(model.space, tau, time_limit=seconds, progress=True, **options))
+        except Interrupted as interruption:
+            results += interruption.estimates
+            stopped = True
+    return results, stopped

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from bpd_exact.cli.repeats import check_repeats
 from bpd_exact.cli.streams import Escaped
 from bpd_exact.runtime.errors import BPDError
 
@@ -57,6 +58,14 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            check_repeats(command, words)
+        return name, command, words
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

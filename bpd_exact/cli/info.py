@@ -6,10 +6,9 @@ from bpd_exact.cli.models import Reader
 from bpd_exact.cli.printing import json_option, print_json, print_lines
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import stop_early, time_limit_option
-from bpd_exact.measures.summary import SKIPPED, summaries, summary_json, summary_lines
-from bpd_exact.runtime.deadline import (
-    Stopped,
-)
+from bpd_exact.measures.summary import SKIPPED, summaries
+from bpd_exact.output.summaries import summary_json, summary_lines
+from bpd_exact.runtime.deadline import Stopped
 
 
 @click.command("info")
@@ -36,9 +35,9 @@ def command(name: str, full: bool, read: Reader, as_json: bool) -> None:
     except Stopped:
         stopped = True
     if as_json:
-        print_json(model.header() | summary_json(summary, model.mdp, model.cost))
+        print_json(model.header() | summary_json(summary, model.mdp, model.units))
     else:
-        print_lines(summary_lines(summary, model.space, model.cost, model.title))
+        print_lines(summary_lines(summary, model.space, model.units, model.title))
         if SKIPPED in summary.missing.values():
             click.echo("Note: --full computes what was skipped or enclosed.", err=True)
     if stopped:

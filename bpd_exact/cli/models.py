@@ -13,7 +13,7 @@ from bpd_exact.model.mdp import MDP, formerly_named, holds_costs
 from bpd_exact.model.repairs import RULES
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.numerals import decimal_text, exact_text
-from bpd_exact.numbers.rationals import Value
+from bpd_exact.numbers.units import Units
 from bpd_exact.runtime.deadline import stage
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.sources.loading import read_model
@@ -60,9 +60,10 @@ class Loaded:
         """The model as an earlier release's certificate holds it."""
         return formerly_named(self.mdp)
 
-    def shown(self, value: Value) -> Value:
-        """A value or threshold of the library, in the user's sign."""
-        return -value if self.cost else value
+    @property
+    def units(self) -> Units:
+        """Turns the user's numbers into the library's, and back."""
+        return Units(self.cost)
 
     def header(self) -> dict[str, Any]:
         """The keys that the JSON of every command begins with."""

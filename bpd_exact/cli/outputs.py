@@ -12,6 +12,8 @@ from bpd_exact.runtime.files import PICTURES, check_writable
 FILE = click.Path(dir_okay=False, readable=False)
 
 plot_option = click.option("--plot", type=FILE, help="Draw it in this .png, .pdf or .svg file.")
+csv_option = click.option("--csv", type=FILE, help="Write the exact rows to this file.")
+latex_option = click.option("--latex", type=FILE, help="Write a booktabs table to this file.")
 log_option = click.option("--log", is_flag=True, help="Plot log10 GPD instead of BPD.")
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import click
 
-from bpd_exact.cli.printing import print_json, print_lines
-from bpd_exact.cli.questions import Opener, question_options, title
+from bpd_exact.cli.printing import heading, print_json, print_lines
+from bpd_exact.cli.questions import Opener, question_options
 from bpd_exact.cli.stopping import stop_early
-from bpd_exact.explaining.quantiles import checked_share, quantiles, tau_text
-from bpd_exact.numbers.numerals import brief_text, exact_text
+from bpd_exact.explaining.quantiles import checked_share, quantiles
+from bpd_exact.numbers.numerals import brief_text
+from bpd_exact.output.values import quantile_json, quantile_text
 
 
 @click.command()
@@ -32,19 +33,11 @@ def command(name: str, asked: Sequence[str], open_model: Opener, as_json: bool) 
     shares = [checked_share(text, "--bpd") for text in asked]
     model, boxes = open_model(name)
     found = quantiles(boxes, shares)
-    bounds = [sorted(map(model.shown, each.tau_bounds)) for each in found]
     if as_json:
-        results = [
-            {"asked": q, "tau": low if low == high else None, "tau_bounds": [low, high]}
-            for q, ends in zip(shares, bounds, strict=True)
-            for low, high in [map(exact_text, ends)]
-        ]
+        results = [quantile_json(each, model.units) for each in found]
         print_json(model.header() | {"results": results})
     else:
-        lines = (
-            f"BPD {brief_text(q)}: {'cost ' * model.cost}{tau_text(*ends)}"
-            for q, ends in zip(shares, bounds, strict=True)
-        )
-        print_lines([title(model), "", *lines])
+        lines = [f"BPD {brief_text(q.asked)}: {quantile_text(q, model.units)}" for q in found]
+        print_lines([heading(model), "", *lines])
     if not all(each.exact for each in found):
         stop_early("with proved bounds.")

@@ -11,7 +11,6 @@ from bpd_exact.cli.printing import json_option
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import given_memory_limit, time_limit_option
 from bpd_exact.engine.subsets.boxes import Boxes
-from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.runtime.deadline import stage
 
 Opener = Callable[[str], tuple[Loaded, Boxes]]
@@ -34,8 +33,3 @@ def question_options(command: Callable[..., None]) -> Callable[..., None]:
         command(open_model=open_model, **others)
 
     return asked
-
-
-def title(model: Loaded) -> str:
-    sizes = f"{model.mdp.size} states, {brief_text(model.space.policies)} policies"
-    return f"{model.title}: {sizes}, gamma {brief_text(model.mdp.gamma)}"

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from bpd_exact.cli.models import Loaded, Reader, model_options
+from bpd_exact.cli.repeats import check_repeats
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.runtime.deadline import stage
 from bpd_exact.runtime.errors import BPDError
@@ -49,7 +50,9 @@ def parsed_options(text: str) -> dict[str, Any]:
     options: list[click.Parameter] = [click.Option([_flag(n)], **s) for n, s in OPTIONS.items()]
     try:
         parser = click.Command("--space", params=options, add_help_option=False)
-        return parser.make_context("--space", shlex.split(text)).params
+        words = shlex.split(text)
+        check_repeats(parser, words)
+        return parser.make_context("--space", words).params
     except (click.UsageError, ValueError) as error:
         reason = error.format_message() if isinstance(error, click.UsageError) else error
         raise BPDError(f"--space {shlex.quote(text)}: {reason}") from None

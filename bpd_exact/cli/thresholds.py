@@ -1,51 +1,60 @@
-"""Thresholds as the user means them."""
+"""``--tau``: thresholds as the user means them."""
 
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 import click
 
 from bpd_exact.cli.models import Loaded
-from bpd_exact.numbers.numerals import interval_text, short_text
-from bpd_exact.numbers.rationals import Value, exact
-from bpd_exact.runtime.errors import BPDError
-from bpd_exact.solving.extremes import exact_extreme, extreme
-from bpd_exact.solving.values import value_bounds
+from bpd_exact.numbers.numerals import short_text
+from bpd_exact.solving.thresholds import FORMS, NamedValues, Threshold, parse_threshold
+
+TAU_HELP = f"A threshold: a number, or {FORMS}."
 
 
-def number(model: Loaded, text: str, option: str) -> Fraction:
-    """The library's tau for a number that the user typed."""
-    tau = exact(text, option)
-    if "%" in text:
+def taus_option(help: str = TAU_HELP) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add ``--tau``, and pass the command ``taus``: the texts that were given, at least one."""
+    return click.option(
+        "--tau", "taus", metavar="T", multiple=True, required=True, help=f"{help} May be repeated."
+    )
+
+
+def typed_threshold(text: str, option: str = "--tau") -> Threshold:
+    """Read what the user typed, with a note if it may have been meant as a percentile."""
+    parsed = parse_threshold(text, option)
+    if "%" in text and not parsed.weights:
         click.echo(
-            f"Note: {option} {text} is read as the value {short_text(tau)}, not as a percentile "
-            "of the policies; `bpd curve` shows where those lie.",
+            f"Note: {option} {text} is read as the value {short_text(parsed.offset)}, not as a "
+            "percentile of the policies; `bpd curve` shows where those lie.",
             err=True,
         )
-    return -tau if model.cost else tau
+    return parsed
+
+
+def thresholds(model: Loaded, texts: Sequence[str]) -> list[Fraction]:
+    """The library's tau for each text. A mistyped one is refused before any is worked out."""
+    parsed = [typed_threshold(text) for text in texts]
+    values = NamedValues(model.space, model.units)
+    return [values.tau(each) for each in parsed]
 
 
 def threshold(model: Loaded, text: str) -> Fraction:
-    """The library's tau for what the user typed: a number, ``best``, ``worst`` or ``uniform``."""
-    if text == "uniform":
-        *_, (value, _) = value_bounds(model.space, "uniform", enclose=False)
-        return _finite(model, value, "uniformly random policy's")
-    if text not in ("best", "worst"):
-        return number(model, text, "--tau")
-    found = extreme(model.space, text)
-    if found.value is None:
-        low, high = sorted(map(model.shown, found.bounds))
-        bounds = f"[{low}, {high}]"
-        if isinstance(low, Fraction) and isinstance(high, Fraction):
-            bounds = interval_text(low, high, 15)
-        click.echo(
-            f"Note: the {text} value is proved to lie in {bounds}. Finding it exactly may take "
-            "many minutes; a number for --tau avoids the wait.",
-            err=True,
-        )
-    return _finite(model, exact_extreme(model.space, text, found).bounds[0], text)
+    (tau,) = thresholds(model, [text])
+    return tau
 
 
-def _finite(model: Loaded, value: Value, whose: str) -> Fraction:
-    if not isinstance(value, Fraction):
-        raise BPDError(f"the {whose} value is {model.shown(value)}; give a number for tau")
-    return value
+def distinct_thresholds(model: Loaded, texts: Sequence[str]) -> list[Fraction]:
+    """Each tau once, at its last place, so that the last one given is still the last."""
+    backwards = dict.fromkeys(reversed(thresholds(model, texts)))
+    return list(reversed(backwards))
+
+
+def with_each_result(results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The JSON of a command whose keys are those of one threshold.
+
+    They hold the last threshold's answer. With several thresholds, ``results`` holds them all.
+    """
+    if len(results) == 1:
+        return dict(results[0])
+    return {**results[-1], "results": results}

@@ -1,17 +1,13 @@
 """``bpd value``."""
 
-from fractions import Fraction
-
 import click
 
 from bpd_exact.cli.models import Reader
-from bpd_exact.cli.printing import json_option, print_json
+from bpd_exact.cli.printing import json_option, print_json, print_lines
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import stop_early, time_limit_option
-from bpd_exact.numbers.numerals import decimal_text, exact_text, interval_text
-from bpd_exact.runtime.deadline import (
-    Stopped,
-)
+from bpd_exact.output.values import value_json, value_line
+from bpd_exact.runtime.deadline import Stopped
 from bpd_exact.runtime.errors import BPDError, InvalidMDP, LimitExceeded
 from bpd_exact.solving.values import value_bounds
 from bpd_exact.sources.policies import read_policy
@@ -41,7 +37,7 @@ def command(name: str, policy: str, read: Reader, as_json: bool) -> None:
     known = []
     try:
         for bounds in value_bounds(model.space, actions):
-            known = sorted(map(model.shown, bounds))
+            known.append(bounds)
     except Stopped:
         if not known:
             raise
@@ -49,14 +45,10 @@ def command(name: str, policy: str, read: Reader, as_json: bool) -> None:
         raise
     except BPDError as error:
         raise BPDError(f"{policy}: {error}") from None
-    (low, high), word = known, "cost" if model.cost else "value"
-    text, rounded = exact_text(low), decimal_text(low)
+    low, high = known[-1]
     if as_json:
-        ends = [text, exact_text(high)]
-        print_json(model.header() | {"value": text if low == high else None, "value_bounds": ends})
-    elif low == high:
-        click.echo(f"{word} {text} (exact)" + f", about {rounded}" * (rounded != text))
+        print_json(model.header() | value_json((low, high), model.units))
     else:
-        click.echo(f"{word} in {interval_text(Fraction(low), Fraction(high), 15)} (proved bounds)")
+        print_lines([value_line((low, high), model.units)])
     if low != high:
         stop_early("with proved bounds.")

@@ -1,7 +1,6 @@
 """BPD against tau, and its integral."""
 
 from bpd_exact.curves.building import curve
-from bpd_exact.curves.result import Curve
-from bpd_exact.curves.rows import save_curves
+from bpd_exact.curves.result import Curve, save_curves
 
 __all__ = ["Curve", "curve", "save_curves"]

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 
 from bpd_exact.counting.count import count_many
 from bpd_exact.curves.moments import Moments
-from bpd_exact.curves.result import Curve, checked_span, with_moments
+from bpd_exact.curves.result import Curve, Span, checked_own_range, checked_span, with_moments
 from bpd_exact.engine.count import count_space, possible_values
 from bpd_exact.engine.distribution import distribution, independent_parts
 from bpd_exact.model.space import Model, PolicySpace, space_of
@@ -20,26 +20,19 @@ from bpd_exact.numbers.rationals import Number, Value, from_flint, to_flint
 from bpd_exact.numbers.rounding import round_down
 from bpd_exact.results.count import Count, in_space
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.runtime.deadline import (
-    Stopped,
-    check,
-    current,
-    giving_up,
-    stage,
-)
+from bpd_exact.runtime.deadline import Deadline, Stopped, check, current, giving_up, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted, LimitExceeded
 from bpd_exact.solving.coupled_search import coupled_distribution
 from bpd_exact.solving.extremes import extreme, solves_quickly
 from bpd_exact.solving.reduction import reduce
+from bpd_exact.solving.thresholds import NamedValues, Threshold, parse_threshold, share_of_range
 from bpd_exact.sources.text import blaming
 
 STEPS, MAX_STEPS = 12, 10_000
 VALUE_LIMIT = 300_000
-FEW = 5_000  # Listing so many takes no longer than loading a sweep.
+FEW = 5_000  # Listing so many takes no longer than loading a compiled method.
 PROBES = 32
 LOCAL = ("jobs", "memory_limit")  # The options of a count that listing every value takes too.
-
-Span = tuple[Fraction, Fraction]
 
 
 def curve(
@@ -51,6 +44,7 @@ def curve(
     all_values: bool = False,
     limit: int = VALUE_LIMIT,
     label: str = "",
+    relative: bool = False,
     time_limit: float | None = None,
     **work: Any,
 ) -> Curve:
@@ -59,6 +53,8 @@ def curve(
     The default is 12 steps. ``span`` is the range of tau, by default that of ``taus`` or from the
     worst value to the best. ``time_limit`` and ``work`` are the options of ``count_many``.
     ``all_values`` raises ``LimitExceeded`` past ``time_limit``, or after ``limit`` values.
+    ``relative`` shows the worst value as 0 and the best as 1; the numbers in ``taus`` and ``span``
+    are then on that scale too.
 
     >>> from bpd_exact import MDP
     >>> mdp = MDP([("s", "stay", "s", 1, 1), ("s", "quit", "end", 1, 3)], gamma=0.9, start="s")
@@ -68,27 +64,64 @@ def curve(
     """
     if (taus is not None) + (steps is not None) + all_values > 1:
         raise BPDError("give only one of taus, steps and all_values")
-    ends = None if span is None else checked_span(span)
-    if not all_values:
-        if taus is None:
-            taus = spaced(ends or value_span([mdp]), STEPS if steps is None else steps)
-        return Curve(count_many(mdp, taus, time_limit=time_limit, **work), label=label, span=ends)
-    if unused := [option for option in work if option not in LOCAL]:
+    unused = [option for option in work if option not in LOCAL]
+    if all_values and unused:
         raise BPDError(f"all_values takes no {', '.join(unused)}")
-    with giving_up(time_limit, "listing every value would pass the time limit; use steps or taus"):
-        counts, moments = _every_value(space_of(mdp), ends, limit, **work)
-        return with_moments(Curve(counts, label=label, span=ends), moments)
+    if isinstance(taus, str):
+        raise BPDError(f"taus must be several numbers, not the text {taus!r}")
+    space = space_of(mdp)
+    values = NamedValues(space)
+
+    def tau_of(given: Number, place: str = "tau") -> Fraction:
+        threshold = parse_threshold(given, place)
+        return values.tau(on_own_range(threshold) if relative else threshold)
+
+    with Deadline(time_limit):
+        with giving_up(None, "finding the thresholds would pass the time limit; give numbers"):
+            own = own_range(values) if relative else None
+            ends = None if span is None else checked_span(span, tau_of)
+            if taus is not None:
+                taus = list(map(tau_of, taus))
+            elif not all_values:
+                across = ends or own or widest_span([value_ends(space)])
+                taus = spaced(across, STEPS if steps is None else steps)
+        if taus is not None:
+            return Curve(count_many(space, taus, **work), label=label, span=ends, relative_to=own)
+        with giving_up(None, "listing every value would pass the time limit; use steps or taus"):
+            counts, moments = _every_value(space, ends, limit, **work)
+            return with_moments(Curve(counts, label=label, span=ends, relative_to=own), moments)
+
+
+def own_range(values: NamedValues) -> Span:
+    """The exact worst and best value, which a relative curve shows as 0 and 1."""
+    worst, best = values.value("worst"), values.value("best")
+    if not (isinstance(worst, Fraction) and isinstance(best, Fraction)):
+        raise BPDError("some values are infinite, so there is no range to be relative to")
+    return checked_own_range((worst, best))
+
+
+def on_own_range(threshold: Threshold) -> Threshold:
+    """In a relative curve, a plain number is a share of the way from the worst to the best."""
+    return threshold if threshold.weights else share_of_range(threshold.offset)
 
 
 def count_each(
-    mdps: Sequence[Model], taus: Sequence[Fraction], checkpoint: str | None, **work: Any
+    spaces: Sequence[PolicySpace],
+    taus: Sequence[Sequence[Fraction]],
+    checkpoint: str | None,
+    **work: Any,
 ) -> Iterator[Sequence[Count]]:
-    """Count each model with an even share of the time left, and a checkpoint of its own."""
-    for i, mdp in enumerate(mdps):
-        own = checkpoint and checkpoint + f".{i + 1}" * (len(mdps) > 1)
-        seconds = current().share(1 / (len(mdps) - i))
+    """Count each space at its own thresholds, with an even share of the time and a checkpoint.
+
+    Thresholds that are left undecided get estimates.
+    """
+    for i, space in enumerate(spaces):
+        own = f"{checkpoint}.{i + 1}" if checkpoint and len(spaces) > 1 else checkpoint
+        seconds = current().share(1 / (len(spaces) - i))
         try:
-            yield count_many(mdp, taus, time_limit=seconds, checkpoint=own, **work)
+            yield count_many(
+                space, taus[i], time_limit=seconds, checkpoint=own, estimate=True, **work
+            )
         except Interrupted as interrupted:
             yield interrupted.counts
 
@@ -101,13 +134,14 @@ def spaced(span: Span, steps: int) -> list[Fraction]:
     return [low + k * step for k in range(steps + 1)] if step else [low]
 
 
-def value_span(mdps: Iterable[Model]) -> Span:
-    """From the worst value of any model to the best. A large model's are rounded outwards."""
-    ends = [end for mdp in mdps for end in value_ends(mdp).items()]
-    for name, end in ends:
-        if isinstance(end, float):
-            raise BPDError(f"the {name} value is infinite; give a range of tau (--range LO HI)")
-    finite = [end for _, end in ends if isinstance(end, Fraction)]
+def widest_span(each_ends: Iterable[Mapping[str, Value]]) -> Span:
+    """From the worst value of any model to the best, given the ``value_ends`` of each."""
+    finite = []
+    for ends in each_ends:
+        for name, end in ends.items():
+            if not isinstance(end, Fraction):
+                raise BPDError(f"the {name} value is infinite; give a range of tau (--range LO HI)")
+            finite.append(end)
     return min(finite), max(finite)
 
 
@@ -115,12 +149,11 @@ def value_ends(mdp: Model) -> dict[str, Value]:
     """The worst value and the best, rounded outwards where they are only enclosed."""
     worst, best = extreme(mdp, "worst"), extreme(mdp, "best")
     low, high = worst.bounds[0], best.bounds[1]
-    return {
-        "worst": round_down(low, 6) if worst.value is None and isinstance(low, Fraction) else low,
-        "best": -round_down(-high, 6)
-        if best.value is None and isinstance(high, Fraction)
-        else high,
-    }
+    if worst.value is None and isinstance(low, Fraction):
+        low = round_down(low, 6)
+    if best.value is None and isinstance(high, Fraction):
+        high = -round_down(-high, 6)
+    return {"worst": low, "best": high}
 
 
 @stage("listing every value")
@@ -131,17 +164,8 @@ def _every_value(
 
     The moments are those of all the values, if none is infinite.
     """
-    if space.coupled:
-        system, policies = space.coupled.relaxed, None
-        listed = partial(coupled_distribution, space.coupled)
-    else:
-        system, listed, policies = space.system, partial(_enumerated, space.system), _tie(space)
-    policies = policies or listed(min(limit, FEW)) or _swept(space, limit, **work) or listed(limit)
-    if policies is None:
-        raise LimitExceeded(
-            f"listing every value would pass the limit of {limit:,} values to work out; "
-            "use a grid of thresholds (--steps), or raise the limit (--limit)"
-        )
+    system = space.coupled.relaxed if space.coupled else space.system
+    policies = _distribution(space, limit, **work)
     below = policies.get(None, 0) if system.endless < 0 else 0
     values = [(from_flint(v), policies[v]) for v in sorted(v for v in policies if v is not None)]
     if span:
@@ -157,6 +181,25 @@ def _every_value(
         below += equal
     finite = {value: weight for value, weight in policies.items() if value is not None}
     return counts, None if policies.get(None) else Moments(finite)
+
+
+def _distribution(space: PolicySpace, limit: int, **work: Any) -> dict[SystemValue, int]:
+    """The weight of the policies with each value, by the first method that keeps to ``limit``."""
+    policies = None
+    if space.coupled:
+        listed = partial(coupled_distribution, space.coupled)
+    else:
+        listed = partial(_enumerated, space.system)
+        policies = _tie(space)
+    policies = policies or listed(min(limit, FEW))
+    policies = policies or _counted_at_each_value(space, limit, **work)
+    policies = policies or listed(limit)
+    if policies is None:
+        raise LimitExceeded(
+            f"listing every value would pass the limit of {limit:,} values to work out; "
+            "use a grid of thresholds (--steps), or raise the limit (--limit)"
+        )
+    return policies
 
 
 def list_each(
@@ -178,11 +221,12 @@ def _widened(counts: Sequence[Count], span: Span) -> list[Count]:
     (low, high), first, last = span, counts[0], counts[-1]
     before = replace(first, tau=low, equal=0, above=first.equal + first.above)
     after = replace(last, tau=high, below=last.below + last.equal, equal=0)
-    return [
-        *[before] * (low < first.tau and first.below > 0),
-        *counts,
-        *[after] * (high > last.tau and last.above > 0),
-    ]
+    widened = list(counts)
+    if low < first.tau and first.below > 0:
+        widened.insert(0, before)
+    if high > last.tau and last.above > 0:
+        widened.append(after)
+    return widened
 
 
 def _enumerated(system: System, limit: int) -> dict[SystemValue, int] | None:
@@ -190,7 +234,9 @@ def _enumerated(system: System, limit: int) -> dict[SystemValue, int] | None:
     return None if any(_branches_past(p, limit) for p in parts) else distribution(system, limit)
 
 
-def _swept(space: PolicySpace, limit: int, **work: Any) -> dict[SystemValue, int] | None:
+def _counted_at_each_value(
+    space: PolicySpace, limit: int, **work: Any
+) -> dict[SystemValue, int] | None:
     """The distribution of a maze, whose values are few however many its behaviours are."""
     values = in_thread(possible_values, space, limit, work.get("memory_limit"))
     if not values:

@@ -1,28 +1,41 @@
 """BPD at several thresholds of one model."""
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from bpd_exact.counting.rows import SIDES
 from bpd_exact.curves.integral import step_integral
 from bpd_exact.curves.moments import Moments
-from bpd_exact.curves.points import EXACT, Point, bpd_text, point_of, tau_texts
-from bpd_exact.numbers.numerals import brief_text, densities_text, interval_text, short_text
+from bpd_exact.numbers.numerals import brief_text, short_text
 from bpd_exact.numbers.rationals import Number, exact, to_flint
+from bpd_exact.numbers.rounding import log10
+from bpd_exact.numbers.units import Units
+from bpd_exact.output.curves import (
+    answer,
+    curve_html,
+    curve_rows,
+    curves_csv,
+    curves_latex,
+    draw_curve,
+)
 from bpd_exact.results.count import Count, Weight
+from bpd_exact.results.estimate import Estimate
 from bpd_exact.runtime.errors import BPDError
+from bpd_exact.runtime.files import PICTURES, PathName, write_whole
 from bpd_exact.text.escaping import escaped
-from bpd_exact.text.tables import Table
+from bpd_exact.text.tables import data_frame
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
 
-    from bpd_exact.estimators import Estimate
+Span: TypeAlias = tuple[Fraction, Fraction]
+"""A range of tau, with its lower end first."""
 
 
 class Curve:
@@ -30,6 +43,7 @@ class Curve:
 
     ``span`` is the range of tau to draw and to integrate over, by default that of the thresholds.
     ``cost`` is for a model whose costs were negated: plots, tables and rows then show -tau.
+    ``relative_to`` is the model's worst and best value: plots and tables then show them as 0 and 1.
 
     >>> sides = [(0, 0, 1, 3), (1, 1, 2, 1), (3, 3, 1, 0)]
     >>> steps = Curve([Count(Fraction(tau), *counts) for tau, *counts in sides])
@@ -39,11 +53,12 @@ class Curve:
 
     def __init__(
         self,
-        results: "Iterable[Count | Estimate]",
+        results: Iterable[Count | Estimate],
         *,
         label: str = "",
         span: tuple[Number, Number] | None = None,
         cost: bool = False,
+        relative_to: tuple[Number, Number] | None = None,
     ) -> None:
         ordered = sorted(results, key=lambda result: to_flint(result.tau))
         if not ordered:
@@ -52,6 +67,7 @@ class Curve:
         self.taus = tuple(result.tau for result in self.results)
         self.span = (self.taus[0], self.taus[-1]) if span is None else checked_span(span)
         self.label, self.cost = label, cost
+        self.relative_to = None if relative_to is None else checked_own_range(relative_to)
         self._moments: Moments | None = None
         self._counts = [result for result in self.results if isinstance(result, Count)]
         if len({(count.policies, count.total) for count in self._counts}) > 1:
@@ -106,33 +122,18 @@ class Curve:
 
     def rows(self) -> list[dict[str, Any]]:
         """A row for each threshold, as pandas accepts. Numbers are ``int`` and ``Fraction``."""
-        return [
-            {
-                "model": self.label,
-                "tau": -point.tau if self.cost else point.tau,
-                "answer": point.answer,
-                "bpd": point.bpd,
-                "gpd": None if point.bpd is None else 1 - point.bpd,
-                "bpd_low": point.low,
-                "bpd_high": point.high,
-            }
-            | {side: getattr(result, side, None) for side in SIDES}
-            for point, result in zip(map(point_of, self.results), self.results, strict=True)
-        ]
+        return curve_rows(self)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The ``rows`` as floats, with ``log10_gpd`` for a GPD that is too small for a float."""
+        rows = self.rows()
+        for row in rows:
+            row["log10_gpd"] = log10(row["gpd"]) if row["gpd"] else None
+        return data_frame(rows)
 
     def plot(self, ax: "Axes | None" = None, *, log: bool = False, **style: Any) -> "Axes":
         """Draw BPD against tau, or with ``log`` log10 GPD. ``style`` goes to Matplotlib's line."""
-        from bpd_exact.text.plots import MARKED_POINTS, draw_steps
-
-        points, kind = _outline(self), answer(self)
-        label = self.label if kind == EXACT else f"{self.label} ({kind})" if self.label else kind
-        marker = "o" * (len(points) <= MARKED_POINTS)
-        style = {"label": escaped(label, "plot"), "marker": marker, "markersize": 3.5, **style}
-        steps = [(-point.tau if self.cost else point.tau, point.bpd) for point in points]
-        bounds = [(point.low, point.high) for point in points if kind != EXACT]
-        return draw_steps(
-            ax, r"threshold $\tau$" + " (cost)" * self.cost, steps, log, style, bounds
-        )
+        return draw_curve(self, ax, log, style)
 
     def _proved(self) -> list[Count]:
         if len(self._counts) < len(self.results):
@@ -142,20 +143,21 @@ class Curve:
     def _between(self, i: int) -> tuple[Weight, Weight]:
         """The least and the most bad policies at a tau strictly between thresholds i - 1 and i."""
         counts = self._counts
-        least = counts[i - 1].below + counts[i - 1].equal + counts[i - 1].at_most if i else 0
-        most = counts[i].below + counts[i].undecided if i < len(counts) else counts[0].total
+        least, most = 0, counts[0].total
+        if i > 0:
+            least = counts[i - 1].below + counts[i - 1].equal + counts[i - 1].at_most
+        if i < len(counts):
+            most = counts[i].below + counts[i].undecided
         return least, most
 
     def __repr__(self) -> str:
-        first, last = (short_text(-tau if self.cost else tau) for tau in self.span)
-        name = f" {escaped(self.label)}" * bool(self.label)
-        size = f"{len(self.taus)} threshold{'s' * (len(self.taus) > 1)}"
-        return f"<Curve{name}: {size} from {first} to {last} ({answer(self)})>"
+        first, last = (short_text(Units(self.cost).shown(tau)) for tau in self.span)
+        name = f"Curve {escaped(self.label)}" if self.label else "Curve"
+        size = "1 threshold" if len(self.taus) == 1 else f"{len(self.taus)} thresholds"
+        return f"<{name}: {size} from {first} to {last} ({answer(self)})>"
 
     def _repr_html_(self) -> str:
-        caption = [f"{self.label or 'BPD against tau'} ({answer(self)})"]
-        caption += (f"{name} {text}" for name, text in cumulative_rows([self])[:1])
-        return detail_table(self).html(". ".join(caption))
+        return curve_html(self)
 
 
 def _agreed(bounds: tuple[Fraction, Fraction] | None) -> Fraction | None:
@@ -167,59 +169,46 @@ def with_moments(curve: Curve, moments: Moments | None) -> Curve:
     return curve
 
 
-def checked_span(span: tuple[Number, Number]) -> tuple[Fraction, Fraction]:
+def checked_span(
+    span: tuple[Number, Number], read: Callable[[Number, str], Fraction] = exact
+) -> Span:
     if isinstance(span, str) or len(span) != 2:
         raise BPDError("span must be two numbers, low and high; for more thresholds use taus")
-    low, high = (exact(end, "the range of tau") for end in span)
+    low, high = (read(end, "the range of tau") for end in span)
     if low > high:
         raise BPDError(f"the range of tau runs backwards: {brief_text(low)} > {brief_text(high)}")
     return low, high
 
 
-def answer(curve: Curve) -> str:
-    """What kind of answer the curve is as a whole."""
-    inexact = (point_of(result).answer for result in curve.results if not result.exact)
-    return "; ".join(dict.fromkeys(inexact)) or EXACT
+def checked_own_range(ends: tuple[Number, Number]) -> Span:
+    """A model's worst and best value, if tau can be measured relative to them."""
+    worst, best = checked_span(ends)
+    if worst == best:
+        raise BPDError("every policy has the same value, so there is no range to be relative to")
+    return worst, best
 
 
-def is_counted(curve: Curve) -> bool:
-    return all(isinstance(result, Count) for result in curve.results)
+def save_curves(curves: Curve | Iterable[Curve], path: PathName, *, log: bool = False) -> None:
+    """Write curves as one plot (.png, .pdf, .svg) or one table (.csv, .tex), by the name's ending.
 
+    ``log`` makes the plot one of log10 GPD.
+    """
+    curves = [curves] if isinstance(curves, Curve) else list(curves)
+    relative = {curve.relative_to is not None for curve in curves}
+    if len(relative) > 1:
+        raise BPDError("give either only relative curves, or none")
+    if relative != {True} and len({curve.cost for curve in curves}) != 1:
+        raise BPDError("give at least one curve, and either all of costs or all of rewards")
+    ending = Path(path).suffix.lower()
+    if ending == ".csv":
+        write_whole(path, curves_csv(curves))
+    elif ending == ".tex":
+        write_whole(path, curves_latex(curves))
+    elif ending in PICTURES:
+        from bpd_exact.text.plots import saved_axes
 
-def _outline(curve: Curve) -> list[Point]:
-    """The points to draw: the thresholds within the span, and its ends if BPD is known there."""
-    low, high = curve.span
-    first, last = bisect.bisect_left(curve.taus, low), bisect.bisect_right(curve.taus, high)
-    points = list(map(point_of, curve.results[first:last]))
-    if is_counted(curve):
-        for end in curve.span:
-            least, most = curve.bpd_bounds(end)
-            if least == most and all(point.tau != end for point in points[:1] + points[-1:]):
-                bisect.insort(points, Point(end, least, least, most, EXACT))
-    return points
-
-
-def detail_table(curve: Curve) -> Table:
-    """One curve, with its counts."""
-    sides = SIDES[: 3 if curve.exact else 4] if is_counted(curve) else ()
-    taus = tau_texts(curve.taus, curve.cost)
-    rows = [
-        [tau, bpd_text(point_of(result)), *(brief_text(getattr(result, s), 20) for s in sides)]
-        for tau, result in zip(taus, curve.results, strict=True)
-    ]
-    return Table(["tau (cost)" if curve.cost else "tau", "BPD", *sides], rows)
-
-
-def cumulative_rows(curves: Sequence[Curve]) -> list[tuple[str, ...]]:
-    """Cumulative BPD and its mean, if the curves have one range of tau that is not a point."""
-    (low, high), *others = {curve.span for curve in curves}
-    if others or low == high or not any(map(is_counted, curves)):
-        return []
-
-    def cells(curve: Curve) -> tuple[str, str]:
-        if not is_counted(curve):
-            return "", ""
-        (least, most), width = curve.cumulative_bounds, high - low
-        return interval_text(least, most), densities_text(least / width, most / width)
-
-    return list(zip(("Cumulative BPD", "Mean BPD"), *map(cells, curves), strict=True))
+        with saved_axes(path) as ax:
+            for curve in curves:
+                curve.plot(ax, log=log)
+    else:
+        raise BPDError(f"{path}: the name must end in {', '.join(PICTURES)}, .csv or .tex")

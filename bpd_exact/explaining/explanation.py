@@ -13,15 +13,18 @@ from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.advice import Advice, Adviser
 from bpd_exact.explaining.arguments import at_least_one, empty_side
 from bpd_exact.explaining.priors import BestPrior, PriorSearch
-from bpd_exact.explaining.shares import Shares, shares_of, shares_table
+from bpd_exact.explaining.shares import Shares, gains, shares_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.output.explanations import share_rows, shares_table
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted, LimitExceeded
+from bpd_exact.text.tables import data_frame
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
 
 # With no time limit, each search has so many seconds, or so many times what the shares took.
@@ -55,15 +58,21 @@ class Explanation:
             raise BPDError("there are no shares to draw: time ran out before they were found")
         return draw_shares(ax, self.space, self.shares, self.advice.hints if self.advice else {})
 
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The shares as floats, with a row for each state and action."""
+        if self.shares is None:
+            raise BPDError("there are no shares: time ran out before they were found")
+        return data_frame(share_rows(self.shares))
+
     def __repr__(self) -> str:
         found = [name for name in ("shares", "advice", "best_prior") if getattr(self, name)]
         words = f"BPD {verdict(self.count)}; {', '.join(found) or 'no shares'}"
         return f"<Explanation at tau {brief_text(self.count.tau)}: {words}>"
 
     def _repr_html_(self) -> str | None:
-        if self.shares is None or self.gpd is None:
+        if self.shares is None:
             return None
-        return shares_table(self.space, self.shares, self.gpd).html(repr(self)[1:-1])
+        return shares_table(self, gains(self.space, self.shares)).html(repr(self)[1:-1])
 
 
 def explain(

@@ -9,9 +9,10 @@ from fractions import Fraction
 from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.explaining.ranks import Ranks
 from bpd_exact.model.space import Model, space_of
-from bpd_exact.numbers.numerals import brief_text, decimal_text
+from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number, Value, exact
-from bpd_exact.numbers.rounding import round_down
+from bpd_exact.numbers.units import REWARDS
+from bpd_exact.output.values import quantile_text
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted
 
@@ -33,7 +34,7 @@ class Quantile:
         return self.tau_bounds[0] == self.tau_bounds[1]
 
     def __repr__(self) -> str:
-        return f"<Quantile at BPD {brief_text(self.asked)}: {tau_text(*self.tau_bounds)}>"
+        return f"<Quantile at BPD {brief_text(self.asked)}: {quantile_text(self, REWARDS)}>"
 
 
 def quantile(
@@ -80,14 +81,3 @@ def checked_share(number: Number, place: str) -> Fraction:
     if not 0 < (share := exact(number, place)) <= 1:
         raise BPDError(f"{place} is {brief_text(share)}; it must be above 0 and at most 1")
     return share
-
-
-def tau_text(low: Value, high: Value) -> str:
-    if low == high:
-        text, rounded = brief_text(low, 60), decimal_text(low)
-        if text.startswith("~"):
-            return f"tau about {rounded} (exact, rounded)"
-        return f"tau {text} (exact)" + f", about {rounded}" * (rounded != text)
-    low = low if isinstance(low, float) else round_down(low, 9)
-    high = high if isinstance(high, float) else -round_down(-high, 9)
-    return f"tau from {decimal_text(low, 9)} to {decimal_text(high, 9)} (proved bounds)"

@@ -1,16 +1,11 @@
 """The share of a subset that takes each action."""
 
-from collections.abc import Mapping
 from fractions import Fraction
 from operator import itemgetter
 from typing import TypeAlias
 
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.model.space import PolicySpace
-from bpd_exact.numbers.numerals import decimal_text, density_text
-from bpd_exact.text.tables import Table
-
-COLUMNS = 8
 
 Shares: TypeAlias = dict[str, dict[str, Fraction]]
 """For each state or group, and each of its actions."""
@@ -44,29 +39,3 @@ def gains(space: PolicySpace, shares: Shares) -> dict[str, tuple[str, Fraction]]
         for name, some in prior_shares(space).items()
     }
     return {n: best[n] for n in sorted(best, key=lambda n: -best[n][1]) if best[n][1] > 1}
-
-
-def shares_table(space: PolicySpace, shares: Shares, gpd: Fraction) -> Table:
-    """The states that matter, with a column for each action if those are few."""
-    best = gains(space, shares)
-    actions = list(dict.fromkeys(action for name in best for action in shares[name]))
-
-    def cells(some: Mapping[str, Fraction]) -> list[str]:
-        if len(actions) <= COLUMNS:
-            return [_share_text(some[action]) if action in some else "" for action in actions]
-        common = sorted(filter(some.__getitem__, some), key=lambda action: -some[action])
-        listed = [f"{action}: {_share_text(some[action])}" for action in common[: COLUMNS // 2]]
-        return [", ".join(listed + ["..."] * (len(common) > len(listed)))]
-
-    header = actions if len(actions) <= COLUMNS else ["most common actions"]
-    rows = [
-        [name, *cells(shares[name]), action, density_text(gpd * gain)]
-        for name, (action, gain) in best.items()
-    ]
-    return Table(
-        ["group" if "groups" in space.used else "state", *header, "best hint", "GPD with it"], rows
-    )
-
-
-def _share_text(share: Fraction) -> str:
-    return density_text(share) if 1 - share < Fraction(1, 1000) else decimal_text(share, 3)

@@ -1,5 +1,6 @@
 """The diameter, the action gap and the environmental norm, defined in docs/guide/measures.md."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -83,26 +84,35 @@ def environmental_norm_squared(mdp: MDP) -> Value:
 
 
 def least_gap(system: System, optimal: Sequence[SystemValue]) -> Value | None:
-    pairs = [
-        (best, worth)
-        for best, rows in zip(optimal, system.rows, strict=True)
-        for row in rows
-        if (worth := row.value(optimal)) != best
-    ]
-    gaps = [best - worth for best, worth in pairs if best is not None and worth is not None]
+    """The action gap, given V* of every state. A worth of None is infinite."""
+    gaps, infinite_gap = [], False
+    for best, rows in zip(optimal, system.rows, strict=True):
+        for row in rows:
+            worth = row.value(optimal)
+            if worth == best:
+                continue
+            if best is None or worth is None:
+                infinite_gap = True
+            else:
+                gaps.append(best - worth)
     if gaps:
         return from_flint(min(gaps))
-    return math.inf if pairs else None
+    return math.inf if infinite_gap else None
 
 
 def greatest_variance(moves: Sequence[Sequence[Moves]], optimal: Sequence[SystemValue]) -> Value:
+    """The squared environmental norm, given V* of every state."""
     greatest = ZERO
-    for some in (some for actions in moves for some in actions if len(some) > 1):
-        finite = [(p, value) for t, p in some.items() if (value := optimal[t]) is not None]
-        if 0 < len(finite) < len(some):
+    for chances in itertools.chain.from_iterable(moves):
+        if len(chances) == 1:
+            continue
+        outcomes = [(p, optimal[target]) for target, p in chances.items()]
+        finite = [(p, value) for p, value in outcomes if value is not None]
+        if 0 < len(finite) < len(outcomes):
             return math.inf
         mean = sum((p * value for p, value in finite), ZERO)
-        greatest = max(greatest, sum((p * (value - mean) ** 2 for p, value in finite), ZERO))
+        variance = sum((p * (value - mean) ** 2 for p, value in finite), ZERO)
+        greatest = max(greatest, variance)
     return from_flint(greatest)
 
 

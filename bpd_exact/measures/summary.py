@@ -1,12 +1,9 @@
 """What can be said of a model without counting its policies."""
 
-import itertools
 import math
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bpd_exact.measures.hardness import (
     diameter,
@@ -18,25 +15,19 @@ from bpd_exact.measures.hardness import (
 from bpd_exact.model.mdp import MDP, SINK
 from bpd_exact.model.numbering import system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
-from bpd_exact.numbers.numerals import brief_text, decimal_text, exact_text, interval_text
 from bpd_exact.numbers.rationals import Value
-from bpd_exact.runtime.deadline import (
-    stage,
-)
+from bpd_exact.numbers.units import REWARDS
+from bpd_exact.output.summaries import MEASURES, summary_row, summary_table
+from bpd_exact.runtime.deadline import stage
 from bpd_exact.runtime.errors import InvalidMDP
 from bpd_exact.solving.completion import optimum
 from bpd_exact.solving.extremes import Extreme, exact_extreme, extreme, solves_quickly
-from bpd_exact.text.escaping import escaped
-from bpd_exact.text.tables import Table, aligned
+from bpd_exact.text.tables import data_frame
 
-SHOWN_STATES = 24
+if TYPE_CHECKING:
+    import pandas
+
 SKIPPED, UNFINISHED = "skipped as slow", "not found before the stop"
-MEASURES = {
-    "optimal_everywhere": "Optimal everywhere (equation 6)",
-    "diameter": "Diameter",
-    "action_gap": "Action gap",
-    "environmental_norm_squared": "Environmental norm, squared",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,11 +51,15 @@ class Summary:
     action_gap: Value | None = None
     environmental_norm_squared: Value | None = None
 
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row of floats. A value that is missing or only enclosed is NaN."""
+        return data_frame([summary_row(self)])
+
     def __repr__(self) -> str:
-        return "\n".join(f"{name}: {text}" for name, text in _rows(self))
+        return "\n".join(f"{name}: {text}" for name, text in summary_table(self, REWARDS).rows)
 
     def _repr_html_(self) -> str:
-        return Table(["Quantity", "Value"], _rows(self)).html("Summary of the model")
+        return summary_table(self, REWARDS).html("Summary of the model")
 
 
 def summarize(mdp: Model, *, full: bool = False) -> Summary:
@@ -95,10 +90,20 @@ def summaries(space: PolicySpace, full: bool) -> Iterator[Summary]:
         )
     yield summary
     for step in _steps(space, full):
-        reasons = {name: why for name, why in step.items() if isinstance(why, str)}
-        missing = {n: why for n, why in summary.missing.items() if n in reasons or n not in step}
-        found = {name: value for name, value in step.items() if name not in reasons}
-        yield (summary := replace(summary, missing={**missing, **reasons}, **found))
+        summary = _with_fields(summary, step)
+        yield summary
+
+
+def _with_fields(summary: Summary, fields: Mapping[str, Any]) -> Summary:
+    """Fill in fields of a summary. Text in place of a value is the reason that it is missing."""
+    missing, found = dict(summary.missing), {}
+    for name, value in fields.items():
+        if isinstance(value, str):
+            missing[name] = value
+        else:
+            missing.pop(name, None)
+            found[name] = value
+    return replace(summary, missing=missing, **found)
 
 
 def _steps(space: PolicySpace, full: bool) -> Iterator[dict[str, Any]]:
@@ -106,26 +111,37 @@ def _steps(space: PolicySpace, full: bool) -> Iterator[dict[str, Any]]:
     ends = {}
     for which in "best", "worst":
         ends[which] = extreme(space, which)
-        yield ends
-    for which, known in ends.items() if full else ():
-        yield {which: exact_extreme(space, which, known)}
-    mdp = (replace(space, horizon=None, timed=False) if space.horizon else space).model
+        yield {which: ends[which]}
+    if full:
+        for which, known in ends.items():
+            yield {which: exact_extreme(space, which, known)}
+    yield from other_measures(space, full)
+
+
+def other_measures(space: PolicySpace, full: bool) -> Iterator[dict[str, Any]]:
+    """The measures that follow from V*, and then the diameter. Text says why one has no value."""
+    mdp = replace(space, horizon=None, timed=False).model if space.horizon else space.model
     with stage("finding the measures that follow from V*"):
-        names = [name for name in MEASURES if name != "diameter"]
-        found: dict[str, Any] = dict.fromkeys(names, SKIPPED)
-        try:
-            if space.coupled or space.horizon:
-                found = dict.fromkeys(names, "not defined under groups or a horizon")
-            elif full or solves_quickly(mdp):
-                found |= _optimal_measures(mdp)
-        except InvalidMDP:
-            found = dict.fromkeys(names, "undefined, as V* is in some unreachable states")
-    if mdp.gamma == 1 and not (space.coupled or space.horizon):
-        found["optimal_everywhere"] = "none, since the equation is false at gamma 1"
+        found = _measures_of_values(space, mdp, full)
     yield found
     with stage("finding the diameter"):
         found = {"diameter": diameter(mdp) if full or diameter_is_quick(mdp) else SKIPPED}
     yield found
+
+
+def _measures_of_values(space: PolicySpace, mdp: MDP, full: bool) -> dict[str, Any]:
+    names = [name for name in MEASURES if name != "diameter"]
+    if space.horizon or space.coupled:
+        return dict.fromkeys(names, "not defined under groups or a horizon")
+    found: dict[str, Any] = dict.fromkeys(names, SKIPPED)
+    if full or solves_quickly(mdp):
+        try:
+            found = _optimal_measures(mdp)
+        except InvalidMDP:
+            found = dict.fromkeys(names, "undefined, as V* is in some unreachable states")
+    if mdp.gamma == 1:
+        found["optimal_everywhere"] = "none, since the equation is false at gamma 1"
+    return found
 
 
 def _optimal_measures(mdp: MDP) -> dict[str, Value | int | str]:
@@ -141,86 +157,3 @@ def _optimal_measures(mdp: MDP) -> dict[str, Value | int | str]:
         "action_gap": least_gap(system, values) or "none, since every action is optimal",
         "environmental_norm_squared": greatest_variance(successors(mdp), values),
     }
-
-
-def _shown_bounds(end: Extreme, cost: bool) -> tuple[Value, Value]:
-    low, high = end.bounds
-    return (-high, -low) if cost else (low, high)
-
-
-def _rows(summary: Summary, cost: bool = False) -> list[tuple[str, str]]:
-    """Names and values, as text for people."""
-    terminal = f" ({summary.terminal_states} terminal)" * bool(summary.terminal_states)
-    rows = [
-        ("States", f"{summary.states}{terminal}"),
-        ("State-action pairs", str(summary.actions)),
-        ("Transitions", str(summary.transitions)),
-        ("Policies", brief_text(summary.policies)),
-    ]
-    for name, end in (("Best", summary.best), ("Worst", summary.worst)):
-        low, high = _shown_bounds(end, cost)
-        if isinstance(low, Fraction) and isinstance(high, Fraction) and low != high:
-            text = f"{interval_text(low, high, 15)}, proved bounds"
-        else:
-            text = _exact_text(low)
-        rows.append(
-            (f"{name} {'cost' if cost else 'value'}", summary.missing.get(name.lower(), text))
-        )
-    for key, name in MEASURES.items():
-        rows.append((name, summary.missing.get(key) or _exact_text(getattr(summary, key))))
-    return rows
-
-
-def _exact_text(number: Value | int) -> str:
-    text = brief_text(number)
-    if text != exact_text(number):
-        return f"{text}, rounded from the exact value"
-    if "/" not in text:
-        return f"{text}, exact"
-    decimal = decimal_text(number)
-    return f"{text} ({'~' * (Fraction(decimal) != number)}{decimal}), exact"
-
-
-def summary_json(summary: Summary, mdp: MDP, cost: bool) -> dict[str, Any]:
-    def text(number: Value | None) -> str | None:
-        return None if number is None else exact_text(number)
-
-    sizes = ("states", "terminal_states", "actions", "transitions")
-    document = {size: getattr(summary, size) for size in sizes} | {"start": dict(mdp.start)}
-    for key, end in (("best", summary.best), ("worst", summary.worst)):
-        bounds = list(map(text, _shown_bounds(end, cost)))
-        document[key] = None if end.value is None else bounds[0]
-        document |= {f"{key}_bounds": bounds, f"{key}_policy": end.policy}
-    measures = {key: text(getattr(summary, key)) for key in MEASURES}
-    return document | measures | {"missing": summary.missing}
-
-
-def summary_lines(summary: Summary, space: PolicySpace, cost: bool, title: str) -> Iterator[str]:
-    mdp = space.mdp
-    start = {state: brief_text(p) for state, p in mdp.start.items()}
-    repairs = "; ".join(
-        f"{r.entries} {r.rule}, by at most {decimal_text(r.largest_change, 2)}" for r in mdp.repairs
-    )
-    yield from aligned(
-        [
-            ("Model", title),
-            ("Gamma", brief_text(mdp.gamma)),
-            ("Start", next(iter(start)) if len(start) == 1 else _pairs(start, 4, ": ")),
-            ("Repaired entries", repairs or "none"),
-            *_rows(summary, cost),
-        ]
-    )
-    for word, end in (("best", summary.best), ("worst", summary.worst)):
-        if choices := {s: a for s, a in end.policy.items() if len(space.choices[s].weights) > 1}:
-            enclosed = end.value is None
-            yield from [
-                "",
-                f"A policy within the {word} bounds:" if enclosed else f"A {word} policy:",
-            ]
-            lines = textwrap.wrap(_pairs(choices, SHOWN_STATES, "->"), 96, break_on_hyphens=False)
-            yield from (f"  {line}" for line in lines)
-
-
-def _pairs(mapping: Mapping[str, str], most: int, joint: str) -> str:
-    shown = ", ".join(escaped(joint.join(pair)) for pair in itertools.islice(mapping.items(), most))
-    return shown + f" and {len(mapping) - most} more (see --json)" * (len(mapping) > most)

@@ -1,28 +1,23 @@
-"""The answer to a sweep, and its rows."""
+"""The answer to a sweep of gamma."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flint import fmpz_poly
 
-from bpd_exact.counting.rows import count_json
-from bpd_exact.numbers.numerals import (
-    brief_text,
-    decimal_text,
-    density_text,
-    exact_text,
-    short_text,
-)
+from bpd_exact.numbers.numerals import brief_text, short_text
 from bpd_exact.numbers.rationals import Number, exact, to_flint
+from bpd_exact.output.sweeps import sweep_rows, sweep_table
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.sweeps.symbolic import expression
-from bpd_exact.text.tables import Table
+from bpd_exact.text.tables import data_frame
 
 if TYPE_CHECKING:
+    import pandas
     import sympy
     from matplotlib.axes import Axes
 
@@ -97,12 +92,11 @@ class Sweep:
 
     def rows(self) -> list[dict[str, Any]]:
         """A row for each breakpoint and each stretch between them, as pandas accepts."""
-        fields = ("below", "equal", "above", "bpd")
-        return [
-            {"gamma": piece.name, "from": piece.low, "to": piece.high}
-            | {field: getattr(piece.counted, field) for field in fields}
-            for piece in pieces(self)
-        ]
+        return sweep_rows(pieces(self))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The ``rows`` as a data frame of floats."""
+        return data_frame(self.rows())
 
     def plot(self, ax: "Axes | None" = None, *, log: bool = False, **style: Any) -> "Axes":
         """Draw BPD against gamma, or with ``log`` GPD. ``style`` goes to Matplotlib's line."""
@@ -114,73 +108,22 @@ class Sweep:
         return draw_steps(ax, across, [*steps, (1, steps[-1][1])], log, style, dots=dots)
 
     def __repr__(self) -> str:
-        size = f"{len(self.breakpoints)} breakpoint{'s' * (len(self.breakpoints) != 1)}"
+        number = len(self.breakpoints)
+        size = "1 breakpoint" if number == 1 else f"{number} breakpoints"
         return f"<Sweep at tau {short_text(self.first.tau)}: {size} in gamma (exact)>"
 
     def _repr_html_(self) -> str:
-        return sweep_table(self).html(f"Exact BPD against gamma, tau {short_text(self.first.tau)}")
+        return sweep_table(pieces(self)).html(
+            f"Exact BPD against gamma, tau {short_text(self.first.tau)}"
+        )
 
 
 def pieces(result: Sweep) -> Iterator[Piece]:
     """The parts of [0, 1), in order."""
     opening, low, count = "[0", 0.0, result.first
     for point in result.breakpoints:
-        if point.interval[1]:
+        if point.interval[1] > 0:
             yield Piece(f"{opening}, {point})", low, float(point), count)
         yield Piece(str(point), float(point), float(point), point.at, point)
         opening, low, count = f"({point}", float(point), point.after
     yield Piece(f"{opening}, 1)", low, 1.0, count)
-
-
-def sweep_table(result: Sweep) -> Table:
-    rows = [
-        [name, density_text(c.bpd_bounds[0]), *map(brief_text, (c.below, c.equal, c.above))]
-        for name, _, _, c, _ in pieces(result)
-    ]
-    return Table(["gamma", "BPD", "below", "equal", "above"], rows)
-
-
-def sweep_lines(result: Sweep) -> Iterator[str]:
-    yield from sweep_table(result).lines()
-    if result.breakpoints:
-        yield from [
-            "",
-            "Each breakpoint is the only root of its minimal polynomial in the interval:",
-        ]
-    for point in result.breakpoints:
-        low, high = ends = point.interval
-        shown = (
-            exact_text(e) if low == high else decimal_text(e, len(point.decimal)) for e in ends
-        )
-        yield f"[{', '.join(shown)}]  {_polynomial_text(point.coefficients)}"
-
-
-def sweep_json(result: Sweep, cost: bool) -> dict[str, Any]:
-    breakpoints = [
-        {
-            "polynomial": _polynomial_text(point.coefficients),
-            "coefficients": list(map(exact_text, point.coefficients)),
-            "interval": point.interval,
-            "decimal": point.decimal,
-            "at": count_json(point.at, cost),
-            "after": count_json(point.after, cost),
-        }
-        for point in result.breakpoints
-    ]
-    first = count_json(result.first, cost)
-    return {"gamma": None, "tau": first["tau"], "first": first, "breakpoints": breakpoints}
-
-
-def _polynomial_text(coefficients: Sequence[int]) -> str:
-    """Write a polynomial as Python and SymPy read it, with no limit on its numbers' digits.
-
-    >>> _polynomial_text([-3, 1, 0, -1, 21])
-    '21*gamma**4 - gamma**3 + gamma - 3'
-    """
-    powers = ["", "*gamma", *(f"*gamma**{k}" for k in range(2, len(coefficients)))]
-    terms = [
-        f"{'-' if c < 0 else '+'} " + f"{exact_text(abs(c))}{power}".removeprefix("1*")
-        for c, power in zip(coefficients, powers, strict=True)
-        if c
-    ]
-    return " ".join(reversed(terms)).removeprefix("+ ")

@@ -13,13 +13,12 @@ from flint import fmpq, fmpz_poly
 
 from bpd_exact.model.mdp import MDP
 from bpd_exact.model.space import Model, space_of
-from bpd_exact.numbers.rationals import Number, exact, from_flint, to_flint
+from bpd_exact.numbers.rationals import Number, from_flint, to_flint
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.blocking import in_process
-from bpd_exact.runtime.deadline import (
-    stage,
-)
-from bpd_exact.runtime.errors import LimitExceeded
+from bpd_exact.runtime.deadline import stage
+from bpd_exact.runtime.errors import BPDError, LimitExceeded
+from bpd_exact.solving.thresholds import parse_threshold
 from bpd_exact.sweeps.result import Breakpoint, Sweep
 from bpd_exact.sweeps.roots import Root, separating_places, unit_roots
 from bpd_exact.sweeps.symbolic import behaviours, value_function
@@ -42,7 +41,7 @@ def sweep(mdp: Model, tau: Number, *, limit: int = WORK_LIMIT) -> Sweep:
     >>> [(row["gamma"], str(row["bpd"])) for row in sweep(mdp, 4).rows()]
     [('[0, 3/4)', '1'), ('3/4', '1'), ('(3/4, 1)', '1/2')]
     """
-    tau, space = exact(tau, "tau"), space_of(mdp)
+    tau, space = fixed_tau(tau, "tau"), space_of(mdp)
     space.refuse("a sweep of gamma", "prior", "groups", "horizon", "timed")
     mdp = space.model
     with stage("sweeping gamma"):
@@ -50,6 +49,15 @@ def sweep(mdp: Model, tau: Number, *, limit: int = WORK_LIMIT) -> Sweep:
         numbers = [tau, *mdp.start.values(), *(x for move in mdp.transitions() for x in move[3:])]
         bits = max(to_flint(number).height_bits() for number in numbers)
         return in_process(_sweep, mdp, tau) if states**2 * bits > QUICK_WORK else _sweep(mdp, tau)
+
+
+def fixed_tau(given: Number, place: str) -> Fraction:
+    """Read a threshold that must be the same for every gamma."""
+    threshold = parse_threshold(given, place)
+    if threshold.weights:
+        name = next(iter(threshold.weights))
+        raise BPDError(f"the {name} value depends on gamma; give a number for {place}")
+    return threshold.offset
 
 
 def _sweep(mdp: MDP, tau: Fraction) -> Sweep:

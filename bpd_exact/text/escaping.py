@@ -49,5 +49,6 @@ def escaped(
             return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", line)
         case "plot":  # Matplotlib typesets between dollars, and hides a label that begins with _.
             lines = "\n".join(map(visible, str(text).split("\n")))
-            return " " * lines.startswith("_") + lines.replace("$", r"\$")
+            lines = lines.replace("$", r"\$")
+            return f" {lines}" if lines.startswith("_") else lines
     raise BPDError(f"there is no format {form!r}")

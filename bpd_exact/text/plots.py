@@ -30,7 +30,8 @@ def saved_axes(path: PathName) -> Iterator[Axes]:
     figure = Figure(figsize=(6.4, 4.4), layout="constrained")
     ax = figure.add_subplot()
     yield ax
-    if legend := ax.get_legend():
+    legend = ax.get_legend()
+    if legend:
         legend.remove()
         labels = ax.get_legend_handles_labels()[1]
         columns = min(4, max(1, 80 // (max(map(len, labels)) + 7)))
@@ -38,6 +39,13 @@ def saved_axes(path: PathName) -> Iterator[Axes]:
     picture = io.BytesIO()  # Matplotlib hides a failed write of a PDF behind an error of its own.
     figure.savefig(picture, format=Path(path).suffix[1:].lower(), dpi=150)
     write_whole(path, picture.getvalue())
+
+
+def new_axes() -> Axes:
+    """The axes of a new figure, which a notebook shows."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot()
 
 
 def draw_steps(
@@ -50,13 +58,12 @@ def draw_steps(
     dots: Sequence[tuple[float, Fraction]] = (),
 ) -> Axes:
     """Pairs of x and BPD, continuous from the right, with a band if each has ``bounds``."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(layout="constrained").add_subplot()
+    ax = ax or new_axes()
 
     def height(bpd: Fraction | None) -> float:
-        return math.nan if bpd is None else log10(1 - bpd) if log else float(bpd)
+        if bpd is None:
+            return math.nan
+        return log10(1 - bpd) if log else float(bpd)
 
     xs = [_position(x) for x, _ in steps]
     (line,) = ax.step(xs, [height(bpd) for _, bpd in steps], where="post", **style)
@@ -85,12 +92,12 @@ def _draw_band(
     lows, highs = ([max(y, bottom) for y in edge] for edge in (lows, highs))
     for x, low, high in zip(xs, lows, highs, strict=True):
         ax.add_artist(Line2D([x, x], [low, high], color=colour, linewidth=0.8))
-    near, far = (
-        [(x, y) for i, y in enumerate(edge) for x in xs[i : i + 2]]
-        for edge in (lows[:-1], highs[1:])
-    )
-    if near:
-        ax.add_artist(Polygon([*near, *far[::-1]], facecolor=colour, alpha=0.15))
+    low_edge, high_edge = [], []
+    for i in range(len(xs) - 1):
+        low_edge += [(xs[i], lows[i]), (xs[i + 1], lows[i])]
+        high_edge += [(xs[i], highs[i + 1]), (xs[i + 1], highs[i + 1])]
+    if low_edge:
+        ax.add_artist(Polygon([*low_edge, *reversed(high_edge)], facecolor=colour, alpha=0.15))
 
 
 def _position(x: Fraction | float) -> float:
