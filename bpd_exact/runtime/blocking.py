@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import IO, TypeVar
 
-from bpd_exact.runtime.children import OUT_OF_MEMORY, running_children
+from bpd_exact.runtime.children import NO_ROOM, OUT_OF_MEMORY, running_children
 from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import LimitExceeded
 from bpd_exact.runtime.memory import POLL
@@ -67,6 +67,8 @@ def in_process(job: Callable[..., T], *arguments: object) -> T:
         check()  # Ctrl-C reaches the child too.
         if status in (OUT_OF_MEMORY, _KILLED):
             raise MemoryError
+        if status in NO_ROOM:
+            raise OSError(status, os.strerror(status), tempfile.gettempdir())
         if status != 0:
             raise ChildDied("an exact computation died, most likely for want of memory")
         answer.seek(0)

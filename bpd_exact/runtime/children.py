@@ -1,5 +1,6 @@
 """Child processes, which end when their parent does, however it ends."""
 
+import errno
 import os
 import pickle
 import signal
@@ -10,6 +11,7 @@ running_children: set[int] = set()
 """The process ids of the children whose memory counts against this process's limit."""
 
 OUT_OF_MEMORY = 12  # The exit status of a child whose job raised MemoryError.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # Those of one that could not write.
 _PR_SET_PDEATHSIG = 1  # From <linux/prctl.h>.
 
 
@@ -45,5 +47,10 @@ def answer_parent(parent: int) -> None:
         job, arguments = pickle.load(sys.stdin.buffer)
         result = job(*arguments)
         pickle.dump(result, sys.stdout.buffer)
+        sys.stdout.flush()
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            os._exit(error.errno)
+        raise

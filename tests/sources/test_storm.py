@@ -134,7 +134,10 @@ def test_limit_on_states(read, monkeypatch):
 def test_missing_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "stormpy", None)
     with pytest.raises(BPDError, match=r"\[storm\]"):
-        read(DRN, ".drn", gamma=1)
+        read(FERRY, gamma=1)
+    assert read(DRN, ".drn", reach="done").policies == 2
+    with pytest.raises(BPDError, match=r"an expression needs stormpy"):
+        read(DRN, ".drn", reach='!"done"')
 
 
 def as_prism(mdp):

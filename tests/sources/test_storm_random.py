@@ -86,8 +86,7 @@ def truth(rng, depth):
 
 
 def listed(tmp_path, text, ending=".prism", **options):
-    (tmp_path / f"source{ending}").write_text(text)
-    return worker._program(tmp_path / f"source{ending}", Options(**options))
+    return worker.program_listing(text, ending, Options(**options), tmp_path)
 
 
 def name_of(s):

@@ -197,3 +197,11 @@ def define_constants(
 
     for name, definition in definitions.items():
         scope.names[name] = functools.partial(term, *definition)
+
+
+def check_type(kind: str) -> None:
+    """Refuse a model whose type, as its file names it, has no policies to count."""
+    if kind.upper() not in ("MDP", "POMDP"):
+        raise InvalidMDP(
+            f"the model's type is {kind.upper()}, and only an MDP or a POMDP can be read"
+        )

@@ -26,6 +26,7 @@ from bpd_exact.sources.storm.network import (
     Network,
     Reward,
     Variable,
+    check_type,
     define_constants,
     enabled,
     rational,
@@ -38,15 +39,10 @@ _OPERATORS |= {"GREATER_OR_EQUAL": "≥", "PLUS": "+", "MINUS": "-", "TIMES": "*
 _OPERATORS |= {"MODULO": "%", "POWER": "pow"}
 
 
-def check_type(model: Any) -> None:
-    if (kind := model.model_type.name) not in ("MDP", "POMDP"):
-        raise InvalidMDP(f"the model's type is {kind}, and only an MDP or a POMDP can be read")
-
-
 def prism_network(text: str, constants: str, folder: Path) -> Network:
     parsed, scope = parse(text, folder), Scope()
     program, tree = parsed.program, functools.partial(_tree, parsed)
-    check_type(program)
+    check_type(program.model_type.name)
     if not program.modules:
         raise InvalidMDP("the file has no module")
     labels = {label.name: tree(label.expression) for label in program.labels}
@@ -136,13 +132,17 @@ def _moves(parsed: Parsed, network: Network) -> list[Move]:
             command.action_name, scope.term(tree(command.guard_expression)), destinations
         )
 
-    modules = [[(c.action_index, edge(c)) for c in m.commands] for m in parsed.program.modules]
+    modules = [[edge(command) for command in module.commands] for module in parsed.program.modules]
+    # Storm orders the actions that only renamed modules have last, and checkpoints depend on it.
+    in_order = sorted(parsed.program.modules, key=lambda module: module.name in parsed.renamed)
+    actions = dict.fromkeys(c.action_name for module in in_order for c in module.commands)
     shared = {}
-    for index in sorted({index for module in modules for index, e in module if e.action}):
-        parts = [edges for module in modules if (edges := [e for i, e in module if i == index])]
+    for action in filter(None, actions):
+        own = ([e for e in module if e.action == action] for module in modules)
+        parts = [edges for edges in own if edges]
         if len(parts) > 1:
-            shared[index] = Move(None, [enabled(edges) for edges in parts])
-    alone = ([e for index, e in module if index not in shared] for module in modules)
+            shared[action] = Move(None, [enabled(edges) for edges in parts])
+    alone = ([e for e in module if e.action not in shared] for module in modules)
     return [*(Move(None, [enabled(edges)]) for edges in alone if edges), *shared.values()]
 
 

@@ -5,6 +5,9 @@
 - Each reward item and each observable of a POMDP becomes a label too, since stormpy shows labels
   and hides those.
 - Parentheses give ``!``, ``<=>`` and ``=>`` the precedence that they have in PRISM.
+- Renamed modules are written out, by ``prism_renaming``.
+- Storm takes the start of a name for a keyword, as in ``const interval`` and ``-> trueShare :``.
+  So every constant gets its type, and such a probability gets parentheses.
 
 Storm gets one token a line, so the line of an error tells which of the user's tokens it is about.
 """
@@ -13,30 +16,26 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bpd_exact.runtime.errors import InvalidMDP
+from bpd_exact.sources.storm.network import check_type
+from bpd_exact.sources.storm.prism_renaming import renamed_modules, without_renamings
+from bpd_exact.sources.storm.prism_tokens import NUMBER, Misplaced, Token, added, tokens_of
 
 OURS = "_bpd_"  # Begins every name that is added.
 
-_NUMBER = r"(?:[0-9]*\.)?[0-9]+(?:[eE][-+]?[0-9]+)?"
-_TOKEN = re.compile(rf'//.*|"[^"\n]*"|{_NUMBER}|\w+|<=>|=>|->|[<>!]=|\.\.|\S')
 _FIRST_PLACE = re.compile(r"^(?:Parsing error at|Error in .*?, line) (\d+):(?:\d+:)? *")
-_LATER_PLACE = re.compile(r"\([^()]*model\.prism, line (\d+)\)|\bat line (\d+)\b(?!, column)")
+_LATER_PLACE = re.compile(r"\([^()]*model\.prism, line (\d+)\)|\bat line '?(\d+)\b(?!, column)")
 _OBSERVING = r'\bendobservables\b|\bobservable "'
 _TYPES = {"mdp", "nondeterministic", "dtmc", "probabilistic", "ctmc", "stochastic"}
-_TYPES |= {"ctmdp", "ma", "pomdp", "pta", "smg"}
+_TYPES |= {"ctmdp", "ma", "pomdp", "pta", "popta", "smg"}
 _WORDS = {"const", "int", "double", "bool", "clock", "formula", "label", "global", "true", "false"}
 _WORDS |= {"module", "endmodule", "rewards", "endrewards", "init", "endinit"}
 _WORDS |= {"observable", "observables", "endobservables"}
 _ENDS = {";", ",", ":", "?", "->", "..", "init", "endinit", "=>"}  # Of an operand of "=>".
 _CLOSERS = {";", "endmodule", "endinit", "endobservables", "endplayer"}  # Of a statement.
 _DEPTH = {"(": 1, "[": 1, ")": -1, "]": -1}
-
-
-class Token(NamedTuple):
-    text: str
-    at: int  # Where in the user's text it stands, or the token that it was added for.
 
 
 @dataclass
@@ -49,6 +48,7 @@ class Parsed:
     """Each reward structure's name, and the label and action (None for a state) of each item."""
     observables: dict[str, str] | None = None
     """In a POMDP, the label of each observable. One that is not a variable is in double quotes."""
+    renamed: set[str] = field(default_factory=set)  # The modules that were written out.
 
 
 def parse(text: str, folder: Path, condition: str | None = None) -> Parsed:
@@ -56,9 +56,12 @@ def parse(text: str, folder: Path, condition: str | None = None) -> Parsed:
     import stormpy
 
     parsed, whole = Parsed(), f"{text}\n{condition or ''}"
-    written = [Token(m[0], m.start()) for m in _TOKEN.finditer(whole) if m[0][:2] != "//"]
+    written = tokens_of(whole)
     model = [token for token in written if token.at < len(text)]
     kind = next((token for token in model if token.text in _TYPES), Token("mdp", -1))
+    if kind.text in ("pta", "popta", "smg"):  # stormpy has no name for these.
+        check_type(kind.text)
+    parsed.renamed = renamed_modules(model)
     untyped = kind.at < 0 and re.search(_OBSERVING, " ".join(token.text for token in model))
     parsed.observables = {} if kind.text == "pomdp" or untyped else None
 
@@ -75,21 +78,22 @@ def parse(text: str, folder: Path, condition: str | None = None) -> Parsed:
         name = names.setdefault(token.text, f"{OURS}{len(names)}")
         if name not in parsed.spellings:
             parsed.spellings[name] = token.text
-            head.extend(_added(f"const {sort} {name} ;", token))
+            head.extend(added(f"const {sort} {name} ;", token))
         return Token(name, token.at)
 
     names: dict[str, str] = {}
-    head = _added(f"{kind.text.replace('pomdp', 'mdp')} const int {OURS}zero ;", kind)
+    head = added(f"{kind.text.replace('pomdp', 'mdp')} const int {OURS}zero ;", kind)
     try:
-        body = list(_statements([token for token in model if token != kind], parsed))
+        plain = without_renamings([token for token in model if token != kind])
+        body = list(_statements(plain, parsed))
         if condition is not None:
             asked = [symbol(t, "bool") if t.text[0] == '"' else t for t in written[len(model) :]]
             end = Token("", len(whole))
-            body += _added(f'label "{OURS}" =', end) + _grouped(asked) + _added(";", end)
-    except _Misplaced as error:
+            body += added(f'label "{OURS}" =', end) + _grouped(asked) + added(";", end)
+    except Misplaced as error:
         raise InvalidMDP(f"{place(error.args[0])}: {error.args[1]}") from None
     body = [
-        symbol(t, "int" if t.text.isdigit() else "double") if re.fullmatch(_NUMBER, t.text) else t
+        symbol(t, "int" if t.text.isdigit() else "double") if re.fullmatch(NUMBER, t.text) else t
         for t in body
     ]
     tokens = head + body
@@ -102,6 +106,7 @@ def parse(text: str, folder: Path, condition: str | None = None) -> Parsed:
     except RuntimeError as error:
         message = re.sub(r"^\w+Exception: |, here:[\s\S]*", "", str(error))
         message = re.sub(rf"{OURS}\w+", lambda m: parsed.spellings.get(m[0], "..."), message)
+        message = message.replace(f"error in {folder / 'model.prism'}:", "error:")
         message = _FIRST_PLACE.sub(lambda m: f"Parsing error at {origin(m)}: ", message)
         message = _LATER_PLACE.sub(lambda m: f"at {origin(m)}", message)
         if unknown := _undeclared(written):
@@ -110,10 +115,6 @@ def parse(text: str, folder: Path, condition: str | None = None) -> Parsed:
             )
         raise InvalidMDP(message if unknown else f"Storm reports: {message}") from None
     return parsed
-
-
-class _Misplaced(Exception):
-    """A token, and what is wrong there."""
 
 
 def _undeclared(tokens: list[Token]) -> Token | None:
@@ -137,18 +138,12 @@ def _undeclared(tokens: list[Token]) -> Token | None:
     return None
 
 
-def _added(text: str, beside: Token) -> list[Token]:
-    return [Token(word, beside.at) for word in text.split()]
-
-
 def _statements(tokens: list[Token], parsed: Parsed) -> Iterator[Token]:
     i, rewarding = 0, False
     while i < len(tokens):
         first = tokens[i]
         if first.text == "system":
-            raise _Misplaced(
-                first, "system is not supported; rename actions in the modules instead"
-            )
+            raise Misplaced(first, "system is not supported; rename actions in the modules instead")
         if first.text == ("endrewards" if rewarding else "rewards"):
             rewarding, i = not rewarding, i + 1
             if rewarding:
@@ -169,10 +164,13 @@ def _statements(tokens: list[Token], parsed: Parsed) -> Iterator[Token]:
         else:
             yield from _grouped(statement)
     if rewarding:
-        raise _Misplaced(tokens[-1], "expecting endrewards")
+        raise Misplaced(tokens[-1], "expecting endrewards")
 
 
 def _definition(tokens: list[Token]) -> list[Token]:
+    texts = [token.text for token in tokens[:3]]
+    if texts[0] == "const" and texts[2:] in (["="], [";"]):
+        tokens = [tokens[0], *added("int", tokens[0]), *tokens[1:]]
     equals = next((i for i, token in enumerate(tokens) if token.text == "="), None)
     if equals is None:
         return tokens
@@ -180,8 +178,8 @@ def _definition(tokens: list[Token]) -> list[Token]:
     if head[0].text != "const":
         return [*head, sign, *_grouped([*body, end])]
     name = head[-1].text
-    opening = _added(f'; label "{OURS}const_{name}" = (', sign)
-    return [*head, *opening, *_grouped(body), *_added(f") = {name}", sign), end]
+    opening = added(f'; label "{OURS}const_{name}" = (', sign)
+    return [*head, *opening, *_grouped(body), *added(f") = {name}", sign), end]
 
 
 def _observables(tokens: list[Token], labels: dict[str, str]) -> Iterator[Token]:
@@ -193,12 +191,12 @@ def _observables(tokens: list[Token], labels: dict[str, str]) -> Iterator[Token]
         found = [(tokens[1], _grouped(tokens[3:-1]))]
     else:
         forms = 'observables x, y endobservables, or observable "name" = expression;'
-        raise _Misplaced(tokens[0], f"expecting {forms}")
+        raise Misplaced(tokens[0], f"expecting {forms}")
     for name, body in found:
         if labels.setdefault(name.text, label := f"{OURS}observable_{name.at}") != label:
-            raise _Misplaced(name, f"the observable {name.text} is given twice")
-        yield from [*_added(f'label "{label}" = (', name), *body, *_added(") = (", name), *body]
-        yield from _added(") ;", name)
+            raise Misplaced(name, f"the observable {name.text} is given twice")
+        yield from [*added(f'label "{label}" = (', name), *body, *added(") = (", name), *body]
+        yield from added(") ;", name)
 
 
 def _reward_item(tokens: list[Token], items: dict[str, str | None]) -> list[Token]:
@@ -214,14 +212,14 @@ def _reward_item(tokens: list[Token], items: dict[str, str | None]) -> list[Toke
         if waiting < 0:
             items[label := f"{OURS}reward_{first.at}"] = action
             return [
-                *_added(f'label "{label}" = ( (', first),
+                *added(f'label "{label}" = ( (', first),
                 *_grouped(tokens[:i]),
-                *_added(") ? (", token),
+                *added(") ? (", token),
                 *_grouped(tokens[i + 1 : -1]),
-                *_added(f") : {OURS}zero ) > 0", end),
+                *added(f") : {OURS}zero ) > 0", end),
                 end,
             ]
-    raise _Misplaced(first, "expecting a reward item, such as [action] guard : reward;")
+    raise Misplaced(first, "expecting a reward item, such as [action] guard : reward;")
 
 
 def _grouped(tokens: list[Token]) -> list[Token]:
@@ -229,7 +227,7 @@ def _grouped(tokens: list[Token]) -> list[Token]:
     tokens, i = list(tokens), 0
 
     def wrap(first: int, end: int) -> None:
-        tokens[first:end] = [*_added("(", here), *tokens[first:end], *_added(")", here)]
+        tokens[first:end] = [*added("(", here), *tokens[first:end], *added(")", here)]
 
     while i < len(tokens):
         here, following = tokens[i], [token.text for token in tokens[i + 1 : i + 4]]
@@ -238,7 +236,7 @@ def _grouped(tokens: list[Token]) -> list[Token]:
         elif here.text == "=>":
             end = _operand_end(tokens, i, 1, _ENDS)
             if end < len(tokens) and tokens[end].text == "=>":
-                raise _Misplaced(here, "tools differ on a => b => c; write a => (b => c)")
+                raise Misplaced(here, "tools differ on a => b => c; write a => (b => c)")
             wrap(i + 1, end)
         elif here.text == "<=>":
             wrap(i + 1, _operand_end(tokens, i, 1, {*_ENDS, "<=>"}))
@@ -246,7 +244,9 @@ def _grouped(tokens: list[Token]) -> list[Token]:
             wrap(_operand_end(tokens, i, -1, _ENDS) + 1, i)
             i += 2
         elif here.text in ("->", "+") and following[:1] == ["["]:
-            raise _Misplaced(here, "intervals of probabilities are not supported")
+            raise Misplaced(here, "intervals of probabilities are not supported")
+        elif here.text in ("->", "+") and re.match(r"true\w", "".join(following[:1])):
+            wrap(i + 1, i + 2)
         elif here.text == "func" and following[::2] == ["(", ","]:
             tokens[i : i + 4] = tokens[i + 2], tokens[i + 1]
         elif here.text == "+" and i and tokens[i - 1].text in {*_ENDS, *"(=<>*/", "<=", ">="}:

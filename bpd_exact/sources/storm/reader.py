@@ -1,4 +1,4 @@
-"""From a file in one of Storm's formats, by way of the worker's listing, to an MDP."""
+"""From a file in one of Storm's formats, by way of its listing, to an MDP."""
 
 import functools
 import importlib.util
@@ -6,9 +6,10 @@ import json
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from bpd_exact.model.loops import approach, closed_part, end_components, every_action
 from bpd_exact.model.mdp import MDP, with_costs, with_former_names, with_notes
@@ -17,13 +18,20 @@ from bpd_exact.model.repairs import Entry, entry
 from bpd_exact.numbers.numerals import decimal_text
 from bpd_exact.numbers.rationals import exact
 from bpd_exact.runtime import limits
-from bpd_exact.runtime.blocking import in_process
-from bpd_exact.runtime.errors import BPDError, InvalidMDP, LimitExceeded
+from bpd_exact.runtime.blocking import ChildDied, in_process
+from bpd_exact.runtime.deadline import check
+from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.messages import listed, quoted
 from bpd_exact.sources.observations import as_pomdp
 from bpd_exact.sources.options import Options
-from bpd_exact.sources.storm.worker import Listing, answer
+from bpd_exact.sources.storm.drn import drn_listing
+from bpd_exact.sources.storm.expressions import Tree
+from bpd_exact.sources.storm.listing import Listing
+from bpd_exact.sources.storm.prism import condition
+from bpd_exact.sources.storm.worker import answer, program_listing
 from bpd_exact.sources.text import read_bytes
+
+T = TypeVar("T")
 
 _HUGE_EXPONENT = re.compile(r"\b[0-9]++(?:\.[0-9]*+)?[eE][-+]?0*+[0-9]{6,}\b")
 
@@ -40,12 +48,11 @@ def read_storm(path: Path, options: Options) -> MDP:
 
     def transitions() -> Iterator[tuple[str, str, str, Entry, Entry]]:
         for s, choices in enumerate(model.choices):
+            check()
             actions = _action_names([choice.label for choice in choices], bool(model.observations))
             for action, (_, rewards, outcomes) in zip(actions, choices, strict=True):
                 reward = _total(*rewards)
                 for target, probability in outcomes or [(s, "0")]:
-                    if target >= len(states):
-                        raise InvalidMDP(f"state {s} leads to state {target}, which is missing")
                     yield states[s], action, states[target], _number(probability), reward
 
     start = options.start
@@ -80,24 +87,39 @@ def read_storm(path: Path, options: Options) -> MDP:
 def _listing(path: Path, options: Options) -> Listing:
     # Comments may be in any encoding.
     text = path.read_text(json.detect_encoding(read_bytes(path)), "replace")
+    suffix = path.suffix.lower()
+    if suffix == ".drn":
+        return drn_listing(text, options, _condition)
     if huge := _HUGE_EXPONENT.search(text):  # Storm would spend minutes on it.
         exact(huge[0], "a number")
-    if importlib.util.find_spec("stormpy") is None:
-        raise BPDError("this format needs stormpy: install the extra, pip install '.[storm]'")
-    caps = {name: getattr(limits, name) for name in ("STATES", "TRANSITIONS", "STORM_BYTES")}
     asked = replace(options, gamma=None, start=None, tolerance=None)  # Any type may stand there.
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, f"source{path.suffix.lower()}")
-        source.write_text(text, "utf-8")
-        try:
-            found = in_process(answer, source, asked, caps)
-        except LimitExceeded:
-            raise InvalidMDP(
-                "Storm stopped on this file without a message; look for "
-                "a missing section or a state that is out of range"
-            ) from None
-    if isinstance(found, BPDError):
-        raise found
+    return _with_storm("this format", functools.partial(program_listing, text, suffix, asked))
+
+
+def _condition(text: str, program: str) -> Tree:
+    return _with_storm("an expression", functools.partial(condition, text, program))
+
+
+def _with_storm(subject: str, job: Callable[[Path], T]) -> T:
+    """Run a job in a child process, and give it a temporary folder."""
+    if importlib.util.find_spec("stormpy") is None:
+        raise BPDError(f"{subject} needs stormpy: install the extra, pip install '.[storm]'")
+    caps = {name: getattr(limits, name) for name in ("STATES", "TRANSITIONS", "STORM_BYTES")}
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            found: T | Exception = in_process(answer, job, Path(folder), caps)
+        if isinstance(found, Exception):
+            raise found
+    except ChildDied:
+        raise InvalidMDP(
+            "Storm stopped on this file without a message; look for "
+            "a missing section or a state that is out of range"
+        ) from None
+    except OSError as error:
+        raise BPDError(
+            f"Storm needs room in the temporary folder, which could not be written "
+            f"({error.strerror or error}); free some space, or set TMPDIR to another folder"
+        ) from None
     return found
 
 
