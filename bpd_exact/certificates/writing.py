@@ -16,11 +16,12 @@ from bpd_exact.certificates.witnesses import one_sided_loops
 from bpd_exact.engine.count import count_space
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import exact_text
-from bpd_exact.numbers.rationals import Number, exact, to_flint
+from bpd_exact.numbers.rationals import Number, to_flint
 from bpd_exact.results.count import Count, in_space
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, current, giving_up, stage
 from bpd_exact.runtime.errors import BPDError, LimitExceeded
 from bpd_exact.runtime.files import PathName, replacing
+from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.text.tables import json_text
 
 if TYPE_CHECKING:
@@ -66,10 +67,10 @@ def certify(
     (<Count at tau 3: BPD 1/2 (exact); below 0, equal 1, above 1>,)
     """
     given = [taus] if isinstance(taus, str) or not isinstance(taus, Iterable) else taus
-    thresholds = [exact(tau, "tau") for tau in given]
-    if not thresholds:
-        raise BPDError("a certificate needs at least one threshold")
     with Deadline(1e-9 if time_limit == 0 else time_limit):
+        thresholds = taus_of(mdp, given)
+        if not thresholds:
+            raise BPDError("a certificate needs at least one threshold")
         return write_proof(space_of(mdp), thresholds, path, max_bytes, partial, bool(cost), {})
 
 

@@ -10,12 +10,13 @@ from bpd_exact.engine.count import cores, count_space
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.space import Model, space_of
 from bpd_exact.model.system import System
-from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.numbers.rationals import Number
 from bpd_exact.results.count import Count
 from bpd_exact.results.estimate import Estimate, cut_to
 from bpd_exact.runtime.deadline import Deadline, current
 from bpd_exact.runtime.errors import BPDError, Interrupted
 from bpd_exact.runtime.files import PathName
+from bpd_exact.solving.thresholds import taus_of
 
 
 def count(
@@ -32,7 +33,8 @@ def count(
 ) -> Count:
     """Count the policies whose value is below, equal to and above ``tau``.
 
-    The options are those of ``count_many``.
+    ``tau`` is a number, or text such as ``"best-0.1"`` or ``"range:0.9"``. The options are those of
+    ``count_many``.
 
     >>> from bpd_exact import MDP
     >>> bandit = MDP([("s", arm, "s", 1, arm % 3) for arm in range(4)], gamma=0, start="s")
@@ -81,7 +83,7 @@ def count_many(
     with Deadline(time_limit, progress=progress) as deadline:
         counts = count_space(
             space_of(mdp),
-            [exact(tau, "tau") for tau in taus],
+            taus_of(mdp, taus),
             jobs=jobs,
             checkpoint=checkpoint,
             executor=executor,

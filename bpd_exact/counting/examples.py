@@ -11,11 +11,12 @@ from bpd_exact.counting.count import count
 from bpd_exact.model.mdp import MDP
 from bpd_exact.model.numbering import system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
-from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.deadline import (
     check,
 )
 from bpd_exact.runtime.errors import BPDError
+from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.solving.values import Completion, best_completion, reached_states, worst_completion
 
 Side: TypeAlias = Literal["below", "equal", "above"]
@@ -37,7 +38,8 @@ def example_policies(mdp: Model, tau: Number, side: Side, limit: int = 1) -> lis
         raise BPDError(f"limit must not be negative, as {limit} is")
     space = space_of(mdp)
     space.refuse("example_policies", "groups", "horizon")
-    search = _Search(space.model, exact(tau, "tau"), side)
+    (tau,) = taus_of(space, [tau])
+    search = _Search(space.model, tau, side)
     return list(itertools.islice(search.all(list), limit))
 
 

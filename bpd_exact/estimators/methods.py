@@ -13,11 +13,12 @@ from bpd_exact.estimators.run import (
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.model.system import System
-from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.numbers.rationals import Number
 from bpd_exact.results.estimate import Estimate
 from bpd_exact.runtime.deadline import Deadline, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted
 from bpd_exact.solving.reduction import reduce, reduce_coupled
+from bpd_exact.solving.thresholds import taus_of
 
 Method: TypeAlias = Literal["additive", "telescoping", "rare"]
 Estimates: TypeAlias = tuple[Estimate, ...]
@@ -62,10 +63,13 @@ def estimate(
     if method is None and samples is not None:
         raise BPDError("samples means something different to each method, so name the method")
     run = Run.of(epsilon, delta, samples, seed)
-    tau, space = exact(tau, "tau"), space_of(mdp)
+    space = space_of(mdp)
     if method in ("telescoping", "rare"):
         unweighted = ["prior"] * (method == "telescoping")
         space.refuse(f"the {method} method", "groups", "horizon", *unweighted)
+    deadline = Deadline(time_limit, progress=progress)
+    with deadline:
+        (tau,) = taus_of(space, [tau])
 
     def job() -> Estimates:
         if method == "telescoping":
@@ -81,9 +85,7 @@ def estimate(
             return additive(system, [tau], run, band=False)
         return (after_pilot(system, tau, run, forced=method == "rare"),)
 
-    return _within_limit(
-        job, method or "additive", [tau], run, Deadline(time_limit, progress=progress)
-    )[0]
+    return _within_limit(job, method or "additive", [tau], run, deadline)[0]
 
 
 def estimate_many(
@@ -103,7 +105,9 @@ def estimate_many(
     So GPD never rises with tau, and with probability 1 - delta all the intervals hold at once.
     """
     run = Run.of(epsilon, delta, samples, seed)
-    thresholds = [exact(tau, "tau") for tau in taus]
+    deadline = Deadline(time_limit, progress=progress)
+    with deadline:
+        thresholds = taus_of(mdp, taus)
 
     def job() -> Estimates:
         with stage("preparing to sample"):
@@ -112,7 +116,7 @@ def estimate_many(
             system = _sampled(space_of(mdp), stochastic)
         return additive(system, thresholds, run, band=True)
 
-    return _within_limit(job, "additive", thresholds, run, Deadline(time_limit, progress=progress))
+    return _within_limit(job, "additive", thresholds, run, deadline)
 
 
 def estimate_in_time_left(system: System | Coupled, tau: Fraction, jobs: int = 1) -> Estimate:

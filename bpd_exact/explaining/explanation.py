@@ -16,11 +16,12 @@ from bpd_exact.explaining.priors import BestPrior, PriorSearch
 from bpd_exact.explaining.shares import Shares, gains, shares_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import brief_text
-from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.numbers.rationals import Number
 from bpd_exact.output.explanations import share_rows, shares_table
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted, LimitExceeded
+from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.text.tables import data_frame
 
 if TYPE_CHECKING:
@@ -101,8 +102,9 @@ def explain(
         at_least_one(advice, "advice")
     found = None
     with Deadline(time_limit) as deadline, contextlib.suppress(Stopped):
+        (tau,) = taus_of(mdp, [tau])
         boxes = Boxes(space_of(mdp), jobs, memory_limit)
-        for fuller in explanations(boxes, exact(tau, "tau"), advice, best_prior):
+        for fuller in explanations(boxes, tau, advice, best_prior):
             found = fuller
     if deadline.reason:
         raise Interrupted((found.count,) if found else ())

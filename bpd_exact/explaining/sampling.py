@@ -12,9 +12,10 @@ from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.engine.subsets.subset import COMMON
 from bpd_exact.explaining.arguments import at_least_one, empty_side
 from bpd_exact.model.space import Model, space_of
-from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.deadline import check, giving_up, stage
 from bpd_exact.runtime.errors import BPDError
+from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.solving.values import Completion
 
 PILOT = 32  # Draws that show whether the side is common enough to need no count.
@@ -44,9 +45,10 @@ def sample_policies(
     if side not in get_args(Side):
         raise BPDError(f"side must be 'below', 'equal' or 'above', not {side!r}")
     with giving_up(time_limit, "drawing the policies would pass the time limit"):
+        (tau,) = taus_of(mdp, [tau])
         boxes = Boxes(space_of(mdp), jobs, memory_limit)
         with stage("drawing policies"):
-            return list(itertools.islice(draws(boxes, exact(tau, "tau"), side, seed), k))
+            return list(itertools.islice(draws(boxes, tau, side, seed), k))
 
 
 def draws(boxes: Boxes, tau: Fraction, side: Side, seed: int) -> Iterator[Completion]:

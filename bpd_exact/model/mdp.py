@@ -298,8 +298,22 @@ def state_name(mdp: MDP, state: Name) -> str:
     return name
 
 
+def check_is_mapping(policy: object) -> None:
+    """Refuse a policy that is no mapping. A function would be given names, and may expect more."""
+    if hasattr(policy, "items"):
+        return
+    message = f"a policy is a mapping from states to actions, not {type(policy).__name__}"
+    if callable(policy):
+        message += (
+            "; make one with {s: f(s) for s in mdp.states if mdp.actions(s)}, where each s is the "
+            "name of a state, as text"
+        )
+    raise BPDError(message)
+
+
 def by_state(mdp: MDP, policy: Policy) -> dict[str, Name]:
     """A policy under the names in ``mdp.states``."""
+    check_is_mapping(policy)
     actions: dict[str, Name] = {}
     for state, action in policy.items():
         if str(actions.setdefault(name := state_name(mdp, state), action)) != str(action):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from itertools import pairwise
 
-from bpd_exact.model.mdp import MDP, Name, Policy
+from bpd_exact.model.mdp import MDP, Name, Policy, check_is_mapping
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.sources import subset_sum
@@ -113,6 +113,7 @@ class CoverReduction:
 
 
 def _action(mdp: MDP, policy: Policy, state: str) -> str:
+    check_is_mapping(policy)
     if state not in policy:
         raise BPDError(f"the policy gives no action for state {state!r}")
     mdp.outcomes(state, policy[state])  # Refuses an unknown action.

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from flint import fmpq
 
-from bpd_exact.model.mdp import state_name
+from bpd_exact.model.mdp import check_is_mapping, state_name
 from bpd_exact.model.repairs import Repairer, entry
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.model.system import END, ZERO, Row, System
@@ -36,6 +36,7 @@ def chain_of(space: PolicySpace, policy: AnyPolicy) -> System:
             raise BPDError(f"a policy is a mapping or 'uniform', not {quoted(policy)}")
         rows = [[mixed(some, [fmpq(1, len(some))] * len(some))] for some in system.rows]
         return replace(system, rows=rows)
+    check_is_mapping(policy)
     decided = _by_choice(space, policy)
     shares: dict[str, tuple[fmpq, ...]] = {}
     for name, (states, weights) in space.choices.items():
