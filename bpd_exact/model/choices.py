@@ -28,6 +28,8 @@ class Choice(NamedTuple):
 def choices_of(mdp: MDP, prior: Prior, groups: Groups) -> dict[str, Choice]:
     """Each group, and each other state that has an action, by name."""
     members = _members(mdp, groups)
+    narrowing = {s for name in members for s in _narrowing_targets(mdp, name, members[name])}
+    members = {name: [s for s in some if s not in narrowing] for name, some in members.items()}
     shared = {name: _shared_actions(mdp, name, states) for name, states in members.items()}
     found = {}
     for name, given in _weights(mdp, prior, members, shared).items():
@@ -37,7 +39,36 @@ def choices_of(mdp: MDP, prior: Prior, groups: Groups) -> dict[str, Choice]:
         if not positive:
             raise BPDError(f"the prior leaves {_place(mdp, name, members)} with no action")
         found[name] = Choice(tuple(members[name]), _integers(positive))
+    for state in mdp.states:
+        if state in narrowing:  # It leaves its group, with one action and so with no choice.
+            name = f"{state} (target)" if state in found else state
+            found[name] = Choice((state,), {mdp.actions(state)[0]: 1})
     return found
+
+
+def is_finished(mdp: MDP, state: str) -> bool:
+    """Whether nothing is left to decide in a state, as in a target of ``until`` or ``reach``.
+
+    Either every action loops and pays nothing, or every action collects the reward for arriving.
+    """
+    outcomes = {outcome for action in mdp.actions(state) for outcome in mdp.outcomes(state, action)}
+    if all(outcome.next == state and not outcome.reward for outcome in outcomes):
+        return True
+    if not pays_after_arrival(mdp) or len(outcomes) > 1:
+        return False
+    return all(outcome.next == SINK and outcome.reward for outcome in outcomes)
+
+
+def _narrowing_targets(mdp: MDP, name: str, states: list[str]) -> list[str]:
+    """The finished states of a group that would take an action away from the rest."""
+    if len({frozenset(mdp.actions(state)) for state in states}) == 1:
+        return []
+    finished = [state for state in states if is_finished(mdp, state)]
+    deciding = [state for state in states if not is_finished(mdp, state)]
+    if not deciding and set(mdp.actions(states[0])).intersection(*map(mdp.actions, states)):
+        return []
+    needed = set(_shared_actions(mdp, name, deciding or states[:1]))
+    return [state for state in finished if not needed.issubset(mdp.actions(state))]
 
 
 def _members(mdp: MDP, groups: Groups) -> dict[str, list[str]]:
@@ -96,6 +127,8 @@ def _weights(
         if name not in members:
             group = next((group for group, states in members.items() if name in states), None)
             reason = f"is in the group {quoted(group)}, so name that" if group else "has no action"
+            if not group and mdp.actions(name):
+                reason = "is a target, in which nothing is left to choose"
             raise BPDError(f"prior: state {quoted(name)} {reason}")
         if weights[name]:
             raise BPDError(f"prior: {_place(mdp, name, members)} is given twice")

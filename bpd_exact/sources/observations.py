@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from bpd_exact.model.choices import is_finished
 from bpd_exact.model.mdp import MDP, with_notes, with_observations
 from bpd_exact.runtime.messages import quoted
 
@@ -15,7 +16,7 @@ def as_pomdp(mdp: MDP, observations: Mapping[str, str]) -> MDP:
     notes = [f"the model is a POMDP with {number} {noun}"]
     first: dict[str, str] = {}
     for state, seen in observations.items():
-        if not mdp.actions(state):
+        if is_finished(mdp, state):
             continue
         other = first.setdefault(seen, state)
         if set(mdp.actions(state)) != set(mdp.actions(other)):

@@ -1,8 +1,19 @@
 import pickle
+from pathlib import Path
 
 import pytest
 
-from bpd_exact import BPDError, best_completion, load, save
+from bpd_exact import (
+    MDP,
+    BPDError,
+    PolicySpace,
+    best_completion,
+    count,
+    enumerate_policies,
+    load,
+    save,
+    value,
+)
 from bpd_exact.model.mdp import formerly_named
 
 pytest.importorskip("stormpy")
@@ -86,3 +97,22 @@ def test_unequal_actions_get_a_note(tmp_path):
 def test_bad_observables(tmp_path, names, cause):
     with pytest.raises(BPDError, match=cause):
         read(tmp_path, DOORS.replace("observables open", f"observables {names}"))
+
+
+@pytest.mark.parametrize("name", ["goal_looks_alike.prism", "goal_deadlock.prism"])
+def test_a_target_takes_no_action_from_its_group(name):
+    mdp = load(Path(__file__).with_name("faults") / name, reach="goal")
+    assert sorted(worth for _, worth in enumerate_policies(mdp)) == [0, 1]
+    assert (count(mdp, 0).equal, count(mdp, 0).above) == (1, 1)
+    assert value(mdp, {"{lamp=0}": "walk"}) == 1
+    assert not any("differ" in note for note in mdp.notes)
+
+
+@pytest.mark.parametrize("group", ["all", "goal"])
+@pytest.mark.parametrize("aim", [MDP.until, MDP.reach])
+@pytest.mark.parametrize("own", [["rest"], ["cheer", "wave"], ["rest", "walk", "wave"]])
+def test_nor_does_it_add_policies_under_groups_of_the_user(own, aim, group):
+    rows = [("hall", "walk", "goal", 1, 1), ("hall", "rest", "hall", 1, 0)]
+    mdp = MDP([*rows, *(("goal", action, "hall", 1, 5) for action in own)], gamma=1, start="hall")
+    space = PolicySpace(aim(mdp, ["goal"]), groups={"hall": group, "goal": group})
+    assert sorted(worth for _, worth in enumerate_policies(space)) == [0, 1]
