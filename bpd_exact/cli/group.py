@@ -6,14 +6,14 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
 from bpd_exact.cli.repeats import check_repeats
 from bpd_exact.cli.streams import Escaped
-from bpd_exact.runtime.errors import BPDError
+from bpd_exact.runtime.errors import BPDError, UnsavedWork
 
 CHECK_FAILED, BAD_INPUT, STOPPED_EARLY = 1, 2, 3
 
@@ -69,8 +69,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: click.echo(f"Note: {message}", err=True)
+            with _showing_warnings():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly when the reader of our output has gone.
@@ -84,3 +83,27 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Stopped early (Ctrl-C).", err=True)
             ctx.exit(STOPPED_EARLY)
+
+
+@contextlib.contextmanager
+def _showing_warnings() -> Iterator[None]:
+    """Print warnings as notes. One about unsaved work is an error, which sets the exit status."""
+    unsaved = []
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if isinstance(message, UnsavedWork):
+            unsaved.append(message)
+            click.echo(f"Error: {message}", err=True)
+        else:
+            click.echo(f"Note: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UnsavedWork)
+        warnings.showwarning = show
+        try:
+            yield
+        except click.exceptions.Exit:
+            if not unsaved:
+                raise
+    if unsaved:
+        raise click.exceptions.Exit(BAD_INPUT)

@@ -24,6 +24,8 @@ Tally: TypeAlias = Counter[Span]
 
 @dataclass(frozen=True)
 class Bins:
+    """The bins of some rising thresholds."""
+
     thresholds: Sequence[fmpq]
     endless: int  # The sign of infinite values.
 
@@ -32,10 +34,13 @@ class Bins:
         return 2 * len(self.thresholds)
 
     def of(self, value: SystemValue) -> int:
+        """The bin that holds a value."""
         if value is None:
             return self.last if self.endless > 0 else 0
         i = bisect_left(self.thresholds, value)
-        return 2 * i + (i < len(self.thresholds) and self.thresholds[i] == value)
+        if i < len(self.thresholds) and self.thresholds[i] == value:
+            return 2 * i + 1
+        return 2 * i
 
 
 class Sides(NamedTuple):
@@ -46,13 +51,22 @@ class Sides(NamedTuple):
     above: int = 0
     bad: int = 0
 
+    @property
+    def placed(self) -> int:
+        """The policies whose side is known."""
+        return self.below + self.equal + self.above
+
 
 def sides(tally: Tally, thresholds: int) -> list[Sides]:
-    ending, beginning = [0] * (2 * thresholds + 1), [0] * (2 * thresholds + 1)
+    """What a tally proves at each of so many thresholds."""
+    beginning = [0] * (2 * thresholds + 1)  # The policies whose span begins in each bin.
+    ending = [0] * (2 * thresholds + 1)
     for (low, high), policies in tally.items():
         beginning[low] += policies
         ending[high] += policies
-    below, above, found = 0, tally.total(), []
+    below = 0
+    above = tally.total()
+    found = []
     for tie in range(1, 2 * thresholds, 2):
         below += ending[tie - 1]
         above -= beginning[tie - 1] + beginning[tie]

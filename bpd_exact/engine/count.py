@@ -43,18 +43,26 @@ def count_space(
     """The count at each threshold, or what is proved when the deadline stops it."""
     if jobs is not None and jobs < 1:
         raise BPDError(f"jobs must be at least 1, not {jobs}")
-    plan, rising = Plan(space, table_bytes(memory_limit)), sorted(set(map(to_flint, taus)))
-    schedule = Schedule(plan, rising, jobs or cores(), executor, checkpoint)
+    plan = Plan(space, table_bytes(memory_limit))
+    known = Known(sorted(set(map(to_flint, taus))), space.weight)
 
-    def fall_back(seconds: float) -> None:
+    def sample(seconds: float) -> None:
+        assert fallback is not None
+        system = plan.question.coupled or plan.reduced.system
         with Deadline(seconds):
-            if fallback:
-                system = plan.question.coupled or plan.reduced.system
-                fallback(system, list(map(from_flint, schedule.known.undecided())))
+            fallback(system, list(map(from_flint, known.undecided())))
 
     if taus:
-        schedule.run(fall_back if fallback else None)
-    return [in_space(_counted(schedule.known, tau), space) for tau in taus]
+        schedule = Schedule(
+            plan,
+            known,
+            jobs=jobs or cores(),
+            executor=executor,
+            checkpoint=checkpoint,
+            sample=sample if fallback else None,
+        )
+        schedule.run()
+    return [in_space(_counted(known, tau), space) for tau in taus]
 
 
 def possible_values(

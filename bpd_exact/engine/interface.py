@@ -6,7 +6,6 @@ Threads, clusters and checkpoints all deal in boxes and steps.
 """
 
 import contextlib
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,11 +19,14 @@ from bpd_exact.engine.bins import Bins, Span, Tally
 from bpd_exact.engine.memo import Memo
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import System
-from bpd_exact.runtime.deadline import Deadline, Stopped
+from bpd_exact.runtime.deadline import Deadline, Stopped, now
 from bpd_exact.solving.completion import Optimum, optimum
 
-Picks: TypeAlias = tuple[tuple[int, int], ...]
-"""Pairs of a state and a row of the reduced system, in the order in which they were made."""
+Pick: TypeAlias = tuple[int, int]
+"""A state of the reduced system, and the number of one of its rows."""
+
+Picks: TypeAlias = tuple[Pick, ...]
+"""The picks of a box, in the order in which they were made."""
 
 Results: TypeAlias = dict[int, list[int]]
 """What each finished step of a computation gave."""
@@ -81,6 +83,8 @@ class Progress:
     open: list[Box] = field(default_factory=list)  # Unfinished boxes; the last is next in line.
     splits: int = 0
     dropped: bool = False
+    # Only a search for shares fills this: the settled policies of one bin that make each pick.
+    picked: Counter[Pick] = field(default_factory=Counter)
 
 
 class Method(ABC):
@@ -116,11 +120,11 @@ class Search(Method):
 
     def work(self, boxes: Sequence[Box], budget: Budget) -> Progress:
         """One unit of work: advance the boxes, last first, until they are done or time is up."""
-        end = time.monotonic() + budget.seconds
+        end = now() + budget.seconds
         progress = Progress(open=list(boxes))
         while progress.open:
             self.advance(progress.open.pop(), budget, progress)
-            budget = budget._replace(seconds=end - time.monotonic())
+            budget = budget._replace(seconds=end - now())
             if budget.seconds <= 0 or budget.probe:
                 break
         return progress

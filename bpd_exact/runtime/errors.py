@@ -29,3 +29,7 @@ class Interrupted(KeyboardInterrupt):
 
 class LongCountWarning(UserWarning):
     """A count is forecast to take more than a few minutes."""
+
+
+class UnsavedWork(UserWarning):
+    """A file could not be written, and the work went on. A command then exits with status 2."""

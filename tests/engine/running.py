@@ -13,6 +13,7 @@ from bpd_exact.engine.interface import Computation
 from bpd_exact.engine.scheduling import schedule
 from bpd_exact.engine.scheduling.ledger import fresh
 from bpd_exact.engine.scheduling.plan import Plan
+from bpd_exact.engine.scheduling.rules import Action, Step
 from bpd_exact.model.space import PolicySpace, space_of
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.runtime.deadline import current
@@ -103,8 +104,15 @@ def interrupted(mdp, taus, units, jobs=2, **options):
     return stop.value.counts
 
 
-def stop_at_bounds(monkeypatch):
-    """Press Ctrl-C when a count first turns to its bounds, after the briefest search."""
-    monkeypatch.setattr(schedule, "FIRST_ROUND", 1e-3)
-    monkeypatch.setattr(schedule, "SETTLING", 0)
-    monkeypatch.setattr(schedule.BestFirst, "tighten", lambda *_: current().stop("Ctrl-C"))
+def take_steps(monkeypatch, *steps):
+    """Have the next count take these steps, whatever the clock says, and then meet Ctrl-C."""
+    script = iter(steps)
+
+    def scripted(standing):
+        possible = (s for s in script if standing.may_sample or s.action is not Action.SAMPLE)
+        step = next(possible, None)
+        if step is None:
+            current().stop("Ctrl-C")
+        return step or Step(Action.SEARCH, 0)
+
+    monkeypatch.setattr(schedule, "next_step", scripted)

@@ -1,7 +1,6 @@
 """What an undecided count reports: policies known to be bad, and an estimate beside the bounds."""
 
 import json
-import math
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from click.testing import CliRunner
 
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
-from bpd_exact.engine.scheduling import schedule
-from tests.engine.running import interrupted, stop_at_bounds
+from bpd_exact.engine.scheduling.rules import Action, Step
+from tests.engine.running import interrupted, take_steps
 
 DENSE = Path(__file__).parents[2] / "benchmarks" / "workloads" / "dense30.json"
 DENSE_GPD = Fraction(538601154, 2**30)  # At 4.83.
@@ -41,18 +40,15 @@ def test_at_most_never_passes_the_bad_policies_that_are_left():
     assert any(0 < count.at_most < count.undecided for count in counts)
 
 
-@pytest.fixture
-def hopeless(monkeypatch):
-    """Every count is forecast never to end, samples to the default accuracy, and is stopped."""
-    monkeypatch.setattr(schedule.forecast, "seconds_left", lambda *_: math.inf)
-    monkeypatch.setattr(schedule, "UNFORECAST", math.inf)
-    stop_at_bounds(monkeypatch)
+def search_and_sample(monkeypatch):
+    """The next count searches briefly, samples to the default accuracy, and is stopped."""
+    take_steps(monkeypatch, Step(Action.SEARCH, 1e-3), Step(Action.SAMPLE))
 
 
-@pytest.mark.usefixtures("hopeless")
 @pytest.mark.parametrize("asked", [False, True])
-def test_an_estimate_stands_within_the_bounds_if_it_is_asked_for(asked):
-    with pytest.warns(bpd.LongCountWarning), pytest.raises(bpd.Interrupted) as stop:
+def test_an_estimate_stands_within_the_bounds_if_it_is_asked_for(asked, monkeypatch):
+    search_and_sample(monkeypatch)
+    with pytest.raises(bpd.Interrupted) as stop:
         bpd.count(bpd.load(DENSE), "4.83", estimate=asked, jobs=1)
     (count,) = stop.value.counts
     assert count.undecided and bool(count.estimate) == asked
@@ -61,13 +57,14 @@ def test_an_estimate_stands_within_the_bounds_if_it_is_asked_for(asked):
         assert least <= low <= DENSE_GPD <= high <= most and high < 2 * low
 
 
-@pytest.mark.usefixtures("hopeless")
-def test_the_command_labels_the_bounds_and_the_estimate():
+def test_the_command_labels_the_bounds_and_the_estimate(monkeypatch):
+    search_and_sample(monkeypatch)
     arguments = ["count", str(DENSE), "--tau", "4.83", "--jobs", 1]
     run = CliRunner().invoke(main, arguments)
     bounds, estimate = (line for line in run.stdout.splitlines() if line.startswith("  GPD"))
     assert run.exit_code == 3 and bounds.endswith("(proved bounds)")
     assert "(estimate: " in estimate and "95% confidence" in estimate
+    search_and_sample(monkeypatch)
     (result,) = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)["results"]
     low, high = map(Fraction, result["estimate"]["gpd_interval"])
     assert result["bpd"] is None and low <= DENSE_GPD <= high

@@ -1,7 +1,6 @@
 """The methods that work in steps, under time and memory limits, checkpoints and clusters."""
 
 import json
-import math
 import shutil
 from fractions import Fraction
 from pathlib import Path
@@ -20,8 +19,9 @@ from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.methods.frontier.sweep import Sweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
-from bpd_exact.engine.scheduling import forecast, plan
-from tests.engine.running import MEMORY, Stepwise, finished, interrupted, offered, stop_at_bounds
+from bpd_exact.engine.scheduling import plan
+from bpd_exact.engine.scheduling.rules import Action, Step
+from tests.engine.running import MEMORY, Stepwise, finished, interrupted, offered, take_steps
 
 SAVED = Path(__file__).parents[1] / "saved"
 ZOO = Path(__file__).parents[2] / "benchmarks" / "workloads" / "zoo"
@@ -99,10 +99,11 @@ def test_a_saved_checkpoint_of_the_second_format_resumes(name, model, tau, above
 
 def test_a_memory_limit_turns_an_exact_count_into_bounds(monkeypatch):
     begin_with(monkeypatch, Halves)
-    stop_at_bounds(monkeypatch)
-    monkeypatch.setattr(forecast, "LONG", math.inf)  # So that no time goes to an estimate.
     arguments = ["count", "queue:n=36", "--tau", "-46", "--json"]
-    runs = [CliRunner().invoke(main, [*arguments, "--memory-limit", mb]) for mb in (2000, 30)]
+    runs = []
+    for megabytes in 2000, 30:
+        take_steps(monkeypatch, Step(Action.COMPUTE), Step(Action.SEARCH, 0.01))
+        runs.append(CliRunner().invoke(main, [*arguments, "--memory-limit", megabytes]))
     whole, short = (json.loads(run.stdout)["results"][0] for run in runs)
     assert [run.exit_code for run in runs] == [0, 3] and "--memory-limit" in runs[1].stderr
     assert int(short["above"]) <= int(whole["above"])

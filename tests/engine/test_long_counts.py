@@ -1,8 +1,10 @@
 """Stopping early, checkpoints and clusters. Nothing here asserts how long anything takes."""
 
+import errno
 import hashlib
 import json
 import math
+import os
 import shutil
 import signal
 import subprocess
@@ -18,15 +20,15 @@ from flint import fmpq
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
 from bpd_exact.engine.interface import Budget
-from bpd_exact.engine.scheduling import forecast, schedule
+from bpd_exact.engine.scheduling import notes
 from bpd_exact.engine.scheduling.best_first import BestFirst
 from bpd_exact.engine.scheduling.forecast import splits_left
 from bpd_exact.engine.scheduling.ledger import BoxLedger, fresh
 from bpd_exact.engine.scheduling.plan import Plan
+from bpd_exact.engine.scheduling.rules import Action, Step
 from bpd_exact.model.mdp import with_former_names
 from bpd_exact.model.space import PolicySpace
-from bpd_exact.runtime.deadline import Deadline
-from tests.engine.running import Stepwise, interrupted
+from tests.engine.running import Stepwise, interrupted, take_steps
 
 SAVED = Path(__file__).parents[1] / "saved"
 DENSE = Path(__file__).parents[2] / "benchmarks" / "workloads" / "dense30.json"
@@ -120,28 +122,22 @@ def test_a_time_limit_prints_bounds_and_exits_with_3():
 
 
 def test_best_first_passes_alone_reach_the_exact_count(monkeypatch):
-    monkeypatch.setattr(schedule, "FIRST_ROUND", 1e-3)
-    monkeypatch.setattr(schedule, "SETTLING", 0)
-    monkeypatch.setattr(schedule.forecast, "seconds_left", lambda *_: math.inf)
-    found = bpd.count(bpd.load(DENSE), "5.67", time_limit=1e6)
+    take_steps(monkeypatch, Step(Action.TIGHTEN, 1e6))
+    found = bpd.count(bpd.load(DENSE), "5.67")
     assert (found.below, found.equal, found.above) == (1065209975, 0, 8531849)
 
 
-@pytest.mark.parametrize(
-    ("seconds", "text"),
-    [(None, "no forecast"), (float("inf"), "too small for a forecast"), (400, "about 7 minutes")],
-)
+@pytest.mark.parametrize(("seconds", "text"), [(math.inf, "no forecast"), (400, "about 7 minutes")])
 def test_only_a_finite_forecast_is_given_as_one(seconds, text):
     with pytest.warns(bpd.LongCountWarning, match=text):
-        forecast.warn(seconds)
+        notes.warn_long(seconds)
 
 
 @pytest.mark.filterwarnings("error::bpd_exact.LongCountWarning")
-def test_a_hopeless_count_says_so(monkeypatch):
-    monkeypatch.setattr(schedule, "SETTLING", 0.3)
+def test_a_hopeless_count_says_so():
     mdp = bpd.load(HOPELESS)
     with pytest.raises(bpd.LongCountWarning, match="--time-limit"):
-        bpd.count(mdp, middle(mdp))
+        bpd.count(mdp, middle(mdp), jobs=1)
 
 
 def test_the_forecast_is_within_a_factor_of_three():
@@ -152,32 +148,8 @@ def test_the_forecast_is_within_a_factor_of_three():
     assert splits / 3 < splits_left(method, boxes, math.inf) < 3 * splits
 
 
-def test_a_forecast_that_was_overrun_gives_way_to_the_pace_of_the_search():
-    (method,) = Plan(PolicySpace(bpd.load(DENSE)), 10**9).first([fmpq(567, 100)])
-    search = fresh(method, 2**30)
-    boxes, budget = search.lend(1, 0.01, 0)
-    search.receive(boxes, method.work(boxes, budget._replace(probe=True)))
-
-    def after(forecast):  # A round of five seconds that settled nothing.
-        last = schedule.forecast.Round([search.done], 5, forecast)
-        return schedule.forecast.seconds_left([search], 5, last, 100)
-
-    assert after(None) == after(4) < after(1) == math.inf
-
-
-@pytest.mark.parametrize(("share", "samples"), [(0.3, 1), (0.1, 0)])
-def test_a_computation_that_may_overrun_is_preceded_by_a_sample(monkeypatch, share, samples):
-    monkeypatch.setattr(schedule.Schedule, "_bound", lambda *_: None)
-    monkeypatch.setattr(schedule.Alternatives, "seconds", lambda *_: share * 1e6)
-    monkeypatch.setattr(schedule.forecast, "seconds_left", lambda *_: math.inf)
-    monkeypatch.setattr(schedule.forecast, "LONG", math.inf)
-    monkeypatch.setattr(schedule, "FIRST_ROUND", 1e-3)
-    plan, asked = Plan(PolicySpace(bpd.load("queue:n=34")), 10**9), []
-    count = schedule.Schedule(plan, [fmpq(-44)], 1, None, None)
-    with Deadline(1e6):
-        count.run(asked.append)
-    assert "halves" in count.known.methods[fmpq(-44)]
-    assert len(asked) == samples
+def test_a_slow_search_hands_over_to_a_computation():
+    assert "halves" in bpd.count(bpd.load("queue:n=40"), -50, jobs=1).method
 
 
 def test_counts_of_more_than_4300_digits_print_and_parse(tmp_path):
@@ -229,10 +201,11 @@ def test_an_easy_threshold_is_not_starved_by_a_hopeless_one(monkeypatch):
         single_out(self, highest, math.inf)
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(schedule, "SETTLING", 0)
+    take_steps(monkeypatch, Step(Action.TIGHTEN, 1))
     monkeypatch.setattr(BestFirst, "_single_out", single_out_and_stop)
     with pytest.raises(bpd.Interrupted) as stop:
-        bpd.count_many(mdp, [middle(mdp), easy], time_limit=1e4)
+        bpd.count_many(mdp, [middle(mdp), easy])
+    monkeypatch.undo()
     hard, found = stop.value.counts
     assert found == bpd.count(mdp, easy)
     assert hard.undecided and hard.above >= found.above
@@ -272,3 +245,20 @@ def test_a_checkpoint_under_former_state_names_resumes(tmp_path):
     (early,) = interrupted(new, [0], 1, checkpoint=path)
     assert early.undecided < interrupted(new, [0], 1)[0].undecided
     assert bpd.count(new, 0, checkpoint=path) == bpd.Count(Fraction(0), 3055344, 0, 1138960)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_full_disk_keeps_the_old_checkpoint_and_ends_no_count(stopped, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = Path(shutil.copy(SAVED / "checkpoint-1.json", tmp_path))
+    monkeypatch.setattr(os, "fsync", full)
+    if stopped:
+        take_steps(monkeypatch)
+    arguments = ["count", "grid:slip=1/5", "--tau", "0", "--checkpoint", path]
+    run = CliRunner().invoke(main, arguments)
+    assert run.exit_code == 2 and run.stderr.count("No space left on device") == 1
+    assert ("(proved bounds)" if stopped else "190959/262144 (exact)") in run.stdout
+    assert path.read_bytes() == (SAVED / "checkpoint-1.json").read_bytes()
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,6 +1,5 @@
 """Depth-first search in exact arithmetic, shared by the methods that differ only in their nodes."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from bpd_exact.engine.interface import (
 )
 from bpd_exact.engine.memo import Memo
 from bpd_exact.model.system import System
-from bpd_exact.runtime.deadline import Stopped
+from bpd_exact.runtime.deadline import Stopped, now
 from bpd_exact.runtime.errors import BPDError
 
 Node = TypeVar("Node")
@@ -73,10 +72,9 @@ class Tree(Search, Generic[Node]):
         return node
 
     def advance(self, box: Box, budget: Budget, progress: Progress) -> None:
-        began = time.monotonic()
+        began = now()
         first = self.node(box.picks)
-        now = time.monotonic()
-        deadline = now + max(budget.seconds, now - began)  # Coming here again costs as much.
+        deadline = now() + max(budget.seconds, now() - began)  # Coming here again costs as much.
         tally: dict[Span, int] = {}
         stack: list[_Frame[Node]] = []
 
@@ -98,7 +96,7 @@ class Tree(Search, Generic[Node]):
                 self._finish(stack.pop(), stack[-1].tally if stack else tally)
                 progress.splits += 1
                 continue
-            if time.monotonic() > deadline:
+            if now() > deadline:
                 break
             try:
                 child = self.child(top.node, top.state, top.action + 1)

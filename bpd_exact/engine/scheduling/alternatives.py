@@ -1,14 +1,21 @@
 """The computations that could take over from a slow search, and the cheapest choice among them."""
 
-import time
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from bpd_exact.engine.interface import Computation
 from bpd_exact.engine.scheduling.known import Known
 from bpd_exact.engine.scheduling.ledger import Ledger, StepLedger
 from bpd_exact.engine.scheduling.plan import Plan
 
-CHEAP = 2.0  # Seconds. Nothing cheaper is worth looking for.
+
+class Selection(NamedTuple):
+    """Computations for as many open thresholds as can be, and the time that they need."""
+
+    ledgers: list[StepLedger]
+    seconds: float  # Infinite if there is no computation.
+    covers_all: bool
 
 
 class Alternatives:
@@ -17,41 +24,33 @@ class Alternatives:
     def __init__(
         self, plan: Plan, known: Known, ledgers: list[Ledger], workers: Callable[[Ledger], int]
     ) -> None:
-        self._plan, self._known, self._ledgers, self._workers = plan, known, ledgers, workers
+        self._plan = plan
+        self._known = known
+        self._ledgers = ledgers
+        self._workers = workers
         self._offers: Iterator[Computation] | None = None
+        self.unasked = True
 
-    def look(self, seconds: float) -> None:
-        """Go on asking the methods where they apply, for about so long."""
-        end = time.monotonic() + seconds
-        self._offers = self._offers or self._plan.computations(self._known.undecided())
-        for method in self._offers:
-            if all(ledger.method is not method for ledger in self._ledgers):
-                self._ledgers.append(StepLedger(method, list(range(method.steps))))
-            _, cost, complete = self.cheapest()
-            if time.monotonic() > end or (complete and cost < CHEAP):
-                return
+    def ask(self) -> None:
+        """Open a ledger for the next computation that applies to some open thresholds."""
+        if self._offers is None:
+            self._offers = self._plan.computations(self._known.undecided())
+        method = next(self._offers, None)
+        if method is None:
+            self.unasked = False
+        elif all(ledger.method is not method for ledger in self._ledgers):
+            self._ledgers.append(StepLedger(method, list(range(method.steps))))
 
-    def cheapest(self) -> tuple[list[StepLedger], float, bool]:
-        """Exact computations for as many open thresholds as can be, and the seconds that they need.
-
-        The last result says whether they cover every open threshold.
-        """
-        chosen, complete = self._cover(sorted(self.useful(exact=True), key=self._seconds_each))
-        return chosen, sum(map(self.seconds, chosen)), complete
+    def cheapest(self) -> Selection:
+        """The exact computations that cost least for each threshold that they settle."""
+        return self._select(sorted(self.useful(exact=True), key=self._seconds_for_each))
 
     def first_bounds(self) -> list[StepLedger]:
         """For each open threshold, the first unfinished computation that gives only bounds."""
-        return self._cover(self.useful(exact=False))[0]
-
-    def _cover(self, ledgers: list[StepLedger]) -> tuple[list[StepLedger], bool]:
-        rest, chosen = set(self._known.undecided()), []
-        for ledger in ledgers:
-            if rest.intersection(ledger.method.bins.thresholds):
-                rest.difference_update(ledger.method.bins.thresholds)
-                chosen.append(ledger)
-        return chosen, not rest
+        return self._select(self.useful(exact=False)).ledgers
 
     def useful(self, exact: bool) -> list[StepLedger]:
+        """The computations of one kind that have steps to run, and an open threshold."""
         return [
             ledger
             for ledger in self._ledgers
@@ -59,8 +58,19 @@ class Alternatives:
             if self._known.undecided(ledger.method.bins.thresholds)
         ]
 
-    def seconds(self, ledger: StepLedger) -> float:
+    def _select(self, candidates: Sequence[StepLedger]) -> Selection:
+        """Take each candidate in turn, if it adds an open threshold to those of the earlier."""
+        uncovered = set(self._known.undecided())
+        chosen = []
+        for ledger in candidates:
+            if uncovered.intersection(ledger.method.bins.thresholds):
+                uncovered.difference_update(ledger.method.bins.thresholds)
+                chosen.append(ledger)
+        seconds = sum(map(self._seconds, chosen)) if chosen else math.inf
+        return Selection(chosen, seconds, covers_all=not uncovered)
+
+    def _seconds(self, ledger: StepLedger) -> float:
         return ledger.method.seconds * (1 - ledger.done) / self._workers(ledger)
 
-    def _seconds_each(self, ledger: StepLedger) -> float:
-        return self.seconds(ledger) / len(ledger.method.bins.thresholds)
+    def _seconds_for_each(self, ledger: StepLedger) -> float:
+        return self._seconds(ledger) / len(ledger.method.bins.thresholds)

@@ -3,7 +3,6 @@
 A *best-first pass* splits only the boxes above some weight, and each goes lower than the last.
 """
 
-import time
 from collections.abc import Callable, Sequence
 
 from flint import fmpq
@@ -13,7 +12,7 @@ from bpd_exact.engine.scheduling.known import Known
 from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, fresh
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.runtime.deadline import current
+from bpd_exact.runtime.deadline import current, now
 
 
 class BestFirst:
@@ -22,43 +21,64 @@ class BestFirst:
     def __init__(
         self, plan: Plan, known: Known, drive: Callable[[Sequence[Ledger], float], None]
     ) -> None:
-        self._plan, self._known, self._drive = plan, known, drive
-        self._passes: list[BoxLedger] = []
-        self._singles: dict[fmpq, Ledger] = {}
-        self._depth, self._step, self._last_splits = 0, 2, 0
+        self._plan = plan
+        self._known = known
+        self._drive = drive
+        self._passes: list[BoxLedger] = []  # The present pass of each search.
+        self._singles: dict[fmpq, Ledger] = {}  # Searches at one threshold alone.
+        self._depth = 0  # The present pass splits boxes of at least 2^-depth of the policies.
+        self._depth_step = 2
+        self._last_splits = 0
 
     def tighten(self, searches: Sequence[BoxLedger], seconds: float) -> None:
-        end = time.monotonic() + seconds
-        for outermost in (max, min):
-            self._single_out(outermost, time.monotonic() + seconds / 6)
-        while searches and self._known.undecided() and (left := _left(end)) > 0:
+        """Go on with the passes of these searches, for about so long."""
+        end = now() + seconds
+        for outermost in max, min:
+            self._single_out(outermost, now() + seconds / 6)
+        while searches and self._known.undecided() and _left(end) > 0:
             if not self._passes:
-                self._depth += self._step
-                self._passes = [
-                    BoxLedger(s.method, s.policies, s.open, +s.settled, s.policies >> self._depth)
-                    for s in searches
-                ]
-            self._drive(self._passes, left)
-            if not any(each.open for each in self._passes):
-                if not any(each.dropped for each in self._passes):
-                    return
-                # Aim at three or four times the work in each pass.
-                splits = sum(each.splits for each in self._passes)
-                growth = splits / max(self._last_splits, 1)
-                if growth < 2:
-                    self._step += 1
-                elif growth > 5:
-                    self._step = max(1, self._step // 2)
-                self._passes, self._last_splits = [], splits
+                self._begin_pass(searches)
+            self._drive(self._passes, _left(end))
+            if any(each.open for each in self._passes):
+                continue
+            if not any(each.dropped for each in self._passes):
+                return
+            self._end_pass()
+
+    def _begin_pass(self, searches: Sequence[BoxLedger]) -> None:
+        self._depth += self._depth_step
+        self._passes = [
+            BoxLedger(
+                search.method,
+                search.policies,
+                waiting=search.open,
+                settled=search.settled.copy(),
+                lightest=search.policies >> self._depth,
+            )
+            for search in searches
+        ]
+
+    def _end_pass(self) -> None:
+        """Choose the next depth so that each pass takes three or four times the last one's work."""
+        splits = sum(each.splits for each in self._passes)
+        growth = splits / max(self._last_splits, 1)
+        if growth < 2:
+            self._depth_step += 1
+        elif growth > 5:
+            self._depth_step = max(1, self._depth_step // 2)
+        self._passes = []
+        self._last_splits = splits
 
     def _single_out(self, outermost: Callable[[list[fmpq]], fmpq], end: float) -> None:
         """Count the outermost open threshold alone, and so on: it may be far the easiest."""
-        while len(undecided := self._known.undecided()) > 1 and (left := _left(end)) > 0:
-            if (tau := outermost(undecided)) not in self._singles:
+        while len(self._known.undecided()) > 1 and _left(end) > 0:
+            tau = outermost(self._known.undecided())
+            if tau not in self._singles:
                 (method,) = in_thread(self._plan.first, [tau], Search)
                 self._singles[tau] = fresh(method, self._plan.reduced.system.policies)
-            self._drive([self._singles[tau]], left)
+            self._drive([self._singles[tau]], _left(end))
 
 
 def _left(end: float) -> float:
-    return min(end - time.monotonic(), current().left)
+    """The seconds until the time ``end``, or until the deadline if that comes first."""
+    return min(end - now(), current().left)

@@ -1,118 +1,101 @@
-"""A rough size for the rest of a search, by Knuth's random descent, many boxes abreast."""
+"""Rough forecasts of the time that searches still need. A poor one only costs time."""
 
 import math
 import random
-import time
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bpd_exact.engine.interface import (
-    Box,
-    Budget,
-    Search,
-)
+from bpd_exact.engine.interface import Box, Budget, Search
 from bpd_exact.engine.scheduling.ledger import BoxLedger
-from bpd_exact.runtime.errors import LongCountWarning
+from bpd_exact.engine.scheduling.rules import TRIAL
+from bpd_exact.runtime.deadline import now
+from bpd_exact.runtime.tree_size import sampled_levels
 
-ABREAST = 12
+DESCENTS = 8  # Their estimates are averaged.
+FIRST_WIDTH, WIDTH = 2, 12  # The boxes that a descent keeps at each level.
 OVERRUN = 1.0  # Seconds. A shorter round does not discredit a forecast.
-LONG = 180.0  # Seconds. A forecast beyond this is reported.
 
 
 class Round(NamedTuple):
-    before: Sequence[float]  # The share that each search had done when it began.
+    """One round of searching. The shares are of the policies that were open when it began."""
+
     seconds: float
-    forecast: float | None  # What was thought to be left when it began.
+    settled_share: float
+    forecast_before: float | None
 
 
-def seconds_left(
-    searches: Sequence[BoxLedger], spent: float, last: Round, seconds: float
-) -> float | None:
-    """What the searches still need, having had ``spent`` so far. It takes at most ``seconds``.
+def seconds_left(by_descents: float | None, last: Round, searched: float) -> float:
+    """Combine the forecast from random descents, if one ended, with the pace of the last round.
 
-    A search that merges subtrees can beat the size of its tree by any factor, so it has none.
+    Descents can miss where the work lies. That shows when a round takes far longer than all that
+    was forecast to be left, and the pace then counts too.
+
+    >>> seconds_left(3.0, Round(2, 1 / 100, None), 4), seconds_left(3.0, Round(2, 1 / 100, 0.5), 4)
+    (3.0, 198.0)
     """
-    if any(search.method.merging and search.open for search in searches):
-        return None
-    total = 0.0
-    for search, before in zip(searches, last.before, strict=True):
-        splits = splits_left(search.method, search.open, seconds / len(searches))
-        if splits is None:  # Too deep to descend.
-            return _at_last_pace(search, before, last.seconds)
-        total += splits
-    needed = total * spent / max(sum(search.splits for search in searches), 1)
-    if last.forecast is not None and last.seconds > max(2 * last.forecast, OVERRUN):
-        paces = (
-            _at_last_pace(*pair, last.seconds) for pair in zip(searches, last.before, strict=True)
-        )
-        return max(needed, *paces)  # Descents have missed where the work lies.
-    return needed
+    overrun = False
+    if last.forecast_before is not None:
+        overrun = last.seconds > max(2 * last.forecast_before, OVERRUN)
+    if by_descents is not None and not overrun:
+        return by_descents
+    if last.settled_share > 0:
+        by_pace = last.seconds * (1 - last.settled_share) / last.settled_share
+    else:  # One round says little: it may have been spent on a single large box.
+        by_pace = TRIAL * searched
+    return max(by_descents or 0.0, by_pace)
 
 
-def _at_last_pace(search: BoxLedger, before: float, seconds: float) -> float:
-    gained = search.done - before
-    return seconds * (1 - search.done) / gained if gained > 0 else math.inf if search.open else 0.0
+def seconds_by_descents(
+    searches: Sequence[BoxLedger], searched: float, allowed: float
+) -> float | None:
+    """The time for the splits that are left, at the cost that splits have had so far.
+
+    It takes about ``allowed`` seconds at most, and gives None if a tree is too deep for that.
+    """
+    remaining = 0.0
+    for search in searches:
+        splits = splits_left(search.method, search.open, allowed / len(searches))
+        if splits is None:
+            return None
+        remaining += splits
+    made = sum(search.splits for search in searches)
+    return remaining * searched / max(made, 1)
 
 
 def splits_left(method: Search, boxes: list[Box], seconds: float) -> float | None:
-    """Estimate the splits that the boxes need, or None if no descent ends in time."""
-    deadline = time.monotonic() + seconds
-    chance = random.Random(0)
-    estimates: list[float] = []
-    while len(estimates) < 8:
-        level, standing_for, splits = boxes, 1.0, 0.0
-        while level:
-            sample = chance.sample(level, min(len(level), ABREAST if estimates else 2))
-            standing_for *= len(level) / len(sample)
-            splits += standing_for * len(sample)
-            level = []
-            for box in sample:
-                left = deadline - time.monotonic()
-                if left <= 0:
-                    return _mean(estimates)
-                level += method.work([box], Budget(left, probe=True)).open
-        estimates.append(splits)
-    return _mean(estimates)
+    """Estimate the splits that the boxes need, or give None if no descent ends in time.
 
-
-def _mean(estimates: list[float]) -> float | None:
-    """The first descent is narrow, so as to have some answer. It counts only if it is alone."""
-    wide = estimates[1:] or estimates
-    return math.fsum(wide) / len(wide) if wide else None
-
-
-def warn(seconds: float | None) -> None:
-    if seconds is None:
-        length = "this count may take very long, and its method allows no forecast"
-    elif math.isfinite(seconds):
-        length = f"by a rough forecast, this count will take {duration_text(seconds)}"
-    else:  # Also what one round that settles nothing gives, in a count that may soon end.
-        length = "this count may take very long: its progress so far is too small for a forecast"
-    warnings.warn(
-        f"{length}. Ctrl-C or a time limit (--time-limit) gives proved bounds, a checkpoint "
-        "(--checkpoint) keeps the work done, and `bpd estimate` gives an estimate.",
-        LongCountWarning,
-        stacklevel=8,
-    )
-
-
-def warn_too_large(method: str) -> None:
-    warnings.warn(
-        f"the method '{method}' met the memory limit (--memory-limit) or too many near ties, so "
-        "the count goes on by slower methods and may give only bounds",
-        LongCountWarning,
-        stacklevel=8,
-    )
-
-
-def duration_text(seconds: float) -> str:
-    """Say a rough duration.
-
-    >>> duration_text(400), duration_text(1e6), duration_text(1e20)
-    ('about 7 minutes', 'about 12 days', 'about 3e+12 years')
+    The first descent is narrow, so as to have some answer. It counts only if it is alone.
     """
-    units = [("years", 31_557_600), ("days", 86_400), ("hours", 3_600), ("minutes", 60)]
-    name, length = next((unit for unit in units if seconds >= 2 * unit[1]), units[-1])
-    amount = seconds / length
-    return f"about {amount:.0f} {name}" if amount < 1000 else f"about {amount:.0e} {name}"
+    end = now() + seconds
+    rng = random.Random(0)
+    estimates: list[float] = []
+    for width in [FIRST_WIDTH] + [WIDTH] * (DESCENTS - 1):
+        splits = _descent(method, boxes, width, rng, end)
+        if splits is None:
+            break
+        estimates.append(splits)
+    counted = estimates[1:] or estimates
+    return math.fsum(counted) / len(counted) if counted else None
+
+
+def _descent(
+    method: Search, boxes: list[Box], width: int, rng: random.Random, end: float
+) -> float | None:
+    """One estimate of the splits that the boxes need, or None if the time ``end`` comes first."""
+
+    def expand(level: Sequence[Box]) -> tuple[list[Box], int | None]:
+        children: list[Box] = []
+        for box in level:
+            left = end - now()
+            if left <= 0:
+                return [], None
+            children += method.work([box], Budget(left, probe=True)).open
+        return children, len(level)
+
+    splits = 0.0
+    for weight, sampled in sampled_levels(boxes, expand, width, rng):
+        if sampled is None:
+            return None
+        splits += weight * sampled
+    return splits

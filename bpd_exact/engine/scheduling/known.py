@@ -9,23 +9,31 @@ from bpd_exact.engine.bins import Sides, Tally, sides
 
 
 class Known:
+    """What is proved of so many ``policies`` at each of the rising ``thresholds``."""
+
     def __init__(self, thresholds: Sequence[fmpq], policies: int) -> None:
         self.policies = policies
         self.sides = dict.fromkeys(thresholds, Sides())
         self.methods: dict[fmpq, str] = {}  # The name of the last to prove more there.
 
     def undecided(self, thresholds: Sequence[fmpq] | None = None) -> list[fmpq]:
-        return [tau for tau in thresholds or self.sides if sum(self.sides[tau][:3]) < self.policies]
+        """The thresholds, among those given or else all, at which some policy has no side yet."""
+        candidates = thresholds or self.sides
+        return [tau for tau in candidates if self.sides[tau].placed < self.policies]
 
     def tight(self) -> bool:
         """Whether BPD and GPD are known within a factor 3/2 everywhere, as an estimate might be."""
-        shares = ((side.bad, side.above) for side in self.sides.values())
-        return all(2 * (self.policies - sum(known)) <= min(known) for known in shares)
+        for known in self.sides.values():
+            unknown = self.policies - known.bad - known.above
+            if 2 * unknown > min(known.bad, known.above):
+                return False
+        return True
 
     def learn(self, thresholds: Sequence[fmpq], tally: Tally, factor: int, method: str) -> None:
         """Take in a tally, each of whose policies stands for ``factor`` of the model's."""
         for tau, found in zip(thresholds, sides(tally, len(thresholds)), strict=True):
-            if self._raise(tau, Sides(*(factor * n for n in found))) or tau not in self.methods:
+            improved = self._raise(tau, Sides(*(factor * n for n in found)))
+            if improved or tau not in self.methods:
                 self.methods[tau] = method
         # A policy that is worth at most one threshold is below all higher ones, and the reverse.
         for lower, higher in pairwise(self.sides):
@@ -34,6 +42,7 @@ class Known:
             self._raise(lower, Sides(above=self.sides[higher].equal + self.sides[higher].above))
 
     def _raise(self, tau: fmpq, found: Sides) -> bool:
+        """Keep the greater of each bound at a threshold, and say whether any rose."""
         before = self.sides[tau]
         below, equal, above, bad = map(max, before, found)
         self.sides[tau] = Sides(below, equal, above, max(bad, below + equal))

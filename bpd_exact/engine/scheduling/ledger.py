@@ -6,9 +6,20 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from bpd_exact.engine.bins import Tally
-from bpd_exact.engine.interface import Box, Budget, Computation, Method, Progress, Results, Search
+from bpd_exact.engine.interface import (
+    Box,
+    Budget,
+    Computation,
+    Method,
+    Pick,
+    Progress,
+    Results,
+    Search,
+)
 
-SLICE, BRIEF = 0.25, 0.02  # Seconds in a search's unit of work.
+USUAL_UNIT = 0.25  # Seconds in a search's unit of work.
+BRIEF_UNIT = 0.02  # Seconds in one that holds most of what is left, so that this is shared again.
+FIRST_UNIT = 0.01  # Seconds in the first units, when there are too few boxes for all workers.
 
 
 @dataclass(eq=False)
@@ -23,25 +34,38 @@ class BoxLedger:
     lent: list[list[Box]] = field(default_factory=list)
     dropped: bool = False
     splits: int = 0
+    picked: Counter[Pick] = field(default_factory=Counter)  # The sum of ``Progress.picked``.
 
     @property
     def open(self) -> list[Box]:
+        """The boxes that are not settled, whether they wait or are lent."""
         return [*self.waiting, *(box for boxes in self.lent for box in boxes)]
 
     @property
+    def open_policies(self) -> int:
+        return _policies(self.open)
+
+    @property
     def done(self) -> float:
-        return 1 - _policies(self.open) / self.policies
+        """The share of the policies that is settled."""
+        return 1 - self.open_policies / self.policies
 
     def lend(self, workers: int, seconds: float, elapsed: float) -> tuple[list[Box], Budget]:
-        """A fair share of the waiting boxes. Doing the lightest first keeps their number low."""
+        """Lend a fair share of the waiting boxes, for at most ``seconds``.
+
+        Units begin short, and grow with the time ``elapsed`` since the workers began. Each does
+        its lightest box first, which keeps the number of boxes low.
+        """
         self.waiting.sort(key=lambda box: -box.policies)
-        self.lent.append(boxes := self.waiting[::workers])
+        boxes = self.waiting[::workers]
+        self.lent.append(boxes)
         del self.waiting[::workers]
-        # Slices begin short, and so does one that holds most of what is left, to share it again.
-        most = workers > 1 and _policies(boxes) > 4 * _policies(self.waiting)
-        return boxes, Budget(min(seconds, BRIEF if most else SLICE, 0.01 + elapsed), self.lightest)
+        holds_most = workers > 1 and _policies(boxes) > 4 * _policies(self.waiting)
+        length = BRIEF_UNIT if holds_most else USUAL_UNIT
+        return boxes, Budget(min(seconds, length, FIRST_UNIT + elapsed), self.lightest)
 
     def receive(self, boxes: list[Box], progress: Progress) -> None:
+        """Take back lent boxes, as what a unit of work made of them."""
         if progress.tally.total() + _policies(progress.open) != _policies(boxes):
             raise RuntimeError("a unit of work lost or invented policies; please report this")
         self.lent.remove(boxes)
@@ -49,8 +73,10 @@ class BoxLedger:
         self.waiting += progress.open
         self.splits += progress.splits
         self.dropped |= progress.dropped
+        self.picked.update(progress.picked)
 
     def tally(self) -> Tally:
+        """Every policy, in the narrowest span that is proved for it."""
         tally = self.settled.copy()
         for box in self.open:
             tally[box.span] += box.policies
@@ -71,22 +97,30 @@ class StepLedger:
 
     @property
     def done(self) -> float:
+        """The share of the steps that is finished."""
         return len(self.results) / self.method.steps
 
     def lend(self, workers: int, seconds: float, elapsed: float) -> tuple[list[int], Budget]:
+        """Lend the next batch of steps, for at most ``seconds``."""
         batch = self.method.batch(workers)
-        self.lent.append(steps := self.waiting[:batch])
+        steps = self.waiting[:batch]
+        self.lent.append(steps)
         del self.waiting[:batch]
-        return steps, Budget(seconds, workers=min(workers, math.ceil(self.method.steps / batch)))
+        units = math.ceil(self.method.steps / batch)
+        return steps, Budget(seconds, workers=min(workers, units))
 
     def receive(self, steps: list[int], results: Results | None) -> None:
+        """Take back lent steps, with the results of those that ended, or None if none ever will."""
         self.lent.remove(steps)
-        self.results |= results or {}
-        again = [step for step in steps if step not in self.results]
-        self.failed |= results is None
-        self.waiting = [] if self.failed else sorted(again + self.waiting)
+        if results is None:
+            self.failed = True
+        else:
+            self.results |= results
+        unfinished = [step for step in steps if step not in self.results]
+        self.waiting = [] if self.failed else sorted(unfinished + self.waiting)
 
     def tally(self) -> Tally:
+        """What the finished steps prove."""
         return self.method.tally(self.results)
 
 
@@ -94,6 +128,7 @@ Ledger: TypeAlias = BoxLedger | StepLedger
 
 
 def fresh(method: Method, policies: int) -> Ledger:
+    """The ledger of a method that has not begun, on a system with so many policies."""
     if isinstance(method, Computation):
         return StepLedger(method, list(range(method.steps)))
     assert isinstance(method, Search)

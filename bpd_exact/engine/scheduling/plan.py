@@ -6,19 +6,23 @@ from typing import Any
 
 from flint import fmpq
 
-from bpd_exact.engine.interface import Budget, Computation, Method, Question, Search
+from bpd_exact.engine.interface import Computation, Method, Question
 from bpd_exact.engine.methods import COUPLED_METHODS, METHODS
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.space import PolicySpace
-from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.reduction import Reduced, reduce, reduce_coupled
 
 
 class Plan:
-    """It depends on the space and the memory allowed, and not on the machine."""
+    """A space's reduced form, and the methods made for it so far.
+
+    A plan depends on the space and the memory allowed, and not on the machine, so each worker of a
+    cluster can make the same one.
+    """
 
     def __init__(self, space: PolicySpace, memory: int) -> None:
-        self.space, self.memory = space, memory
+        self.space = space
+        self.memory = memory
         self._methods: dict[tuple[str, tuple[fmpq, ...]], Method] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -26,8 +30,10 @@ class Plan:
 
     @cached_property
     def _reduction(self) -> tuple[Coupled | None, Reduced]:
-        coupled = self.space.coupled
-        kept, reduced = reduce_coupled(coupled) if coupled else (None, reduce(self.space.system))
+        if self.space.coupled:
+            kept, reduced = reduce_coupled(self.space.coupled)
+        else:
+            kept, reduced = None, reduce(self.space.system)
         if reduced.factor * reduced.system.policies != self.space.weight:
             raise RuntimeError("the reduction changed the number of policies; please report this")
         return kept, reduced
@@ -41,7 +47,8 @@ class Plan:
         return Question(self.reduced.system, self.memory, self._reduction[0])
 
     @property
-    def _kinds(self) -> list[type[Method]]:
+    def kinds(self) -> list[type[Method]]:
+        """The classes of method for this kind of space, in the order in which they are tried."""
         return COUPLED_METHODS if self.space.coupled else METHODS
 
     @cached_property
@@ -52,7 +59,7 @@ class Plan:
     def first(self, thresholds: Sequence[fmpq], kind: type[Method] = Method) -> list[Method]:
         """For each threshold, the first method of this kind that applies, prepared."""
         chosen: list[Method] = []
-        for each in self._kinds:
+        for each in self.kinds:
             if thresholds and issubclass(each, kind):
                 chosen += self._offers(each, thresholds)
                 taken = {tau for method in chosen for tau in method.bins.thresholds}
@@ -63,7 +70,7 @@ class Plan:
 
     def computations(self, thresholds: Sequence[fmpq]) -> Iterator[Computation]:
         """Every computation that applies to some of the thresholds."""
-        for each in self._kinds:
+        for each in self.kinds:
             if issubclass(each, Computation):
                 yield from (m for m in self._offers(each, thresholds) if isinstance(m, Computation))
 
@@ -71,25 +78,16 @@ class Plan:
         """The method that a checkpoint or another machine names, if it applies."""
         key = id, tuple(thresholds)
         if key not in self._methods:
-            for each in (each for each in self._kinds if each.id == id):
-                list(self._offers(each, thresholds))
+            for each in self.kinds:
+                if each.id == id:
+                    list(self._offers(each, thresholds))  # Making the offers records them.
         return self._methods.get(key)
 
     def _offers(self, kind: type[Method], thresholds: Sequence[fmpq]) -> Iterator[Method]:
+        """The offers of one kind of method. One that was made before is given in its place."""
         for method in kind.offers(self.question, thresholds):
-            yield self._methods.setdefault((kind.id, tuple(method.bins.thresholds)), method)
-
-
-def unit(
-    plan: Plan, outline: int, id: str, thresholds: Sequence[fmpq], load: list[Any], budget: Budget
-) -> Any:
-    """What an executor runs: a method's work on some boxes or steps."""
-    method = plan.method(id, thresholds) if plan.outline == outline else None
-    if isinstance(method, Search):
-        return method.work(load, budget)
-    if isinstance(method, Computation):
-        return method.work(load, budget, plan.memory)
-    raise BPDError("a worker plans this count differently; give all machines one version")
+            key = kind.id, tuple(method.bins.thresholds)
+            yield self._methods.setdefault(key, method)
 
 
 @lru_cache(maxsize=2)

@@ -1,75 +1,136 @@
 """Hand out units of work to threads or an executor, keeping to the deadline."""
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
-from typing import Any
+from typing import Any, NamedTuple
 
+from flint import fmpq
+
+from bpd_exact.engine.interface import Budget, Computation, Method, Search
 from bpd_exact.engine.scheduling.ledger import Ledger
-from bpd_exact.engine.scheduling.plan import Plan, unit
+from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.runtime import blocking
-from bpd_exact.runtime.deadline import TICK, Stopped, current
+from bpd_exact.runtime.deadline import TICK, Stopped, current, now
+from bpd_exact.runtime.errors import BPDError
 
-GRACE = 0.4  # How long to wait, after the deadline, for units that are out.
+GRACE = 0.4  # Seconds to wait, after the deadline, for units that are out.
+
+
+class _Loan(NamedTuple):
+    """The boxes or steps that one unit of work has from a ledger."""
+
+    ledger: Ledger
+    load: list[Any]
 
 
 class WorkerPool:
-    """Runs ``jobs`` units at once, and calls ``meanwhile`` often, between updates of a ledger."""
+    """Runs ``jobs`` units at once. It calls ``on_tick`` often, and never while a ledger changes."""
 
     def __init__(
-        self, plan: Plan, jobs: int, executor: Executor | None, meanwhile: Callable[[], None]
+        self,
+        plan: Plan,
+        jobs: int,
+        executor: Executor | None = None,
+        on_tick: Callable[[], None] | None = None,
     ) -> None:
-        self._plan, self._jobs, self._executor, self._meanwhile = plan, jobs, executor, meanwhile
+        self._plan = plan
+        self._jobs = jobs
+        self._executor = executor
+        self._on_tick = on_tick
         self._turn = 0
 
     def workers(self, ledger: Ledger) -> int:
-        method = ledger.method
-        local = min(self._jobs, max(self._plan.memory // method.unit_bytes, 1))
-        return self._jobs if self._executor else local if method.threaded else 1
+        """How many units of the ledger's method may run at once."""
+        if self._executor:
+            return self._jobs
+        if not ledger.method.threaded:
+            return 1
+        fitting = self._plan.memory // ledger.method.unit_bytes
+        return min(self._jobs, max(fitting, 1))
 
     def drive(
-        self, ledgers: Sequence[Ledger], seconds: float, enough: Callable[[], bool] = bool
+        self, ledgers: Sequence[Ledger], seconds: float, enough: Callable[[], bool] | None = None
     ) -> None:
         """Work on the ledgers in turn, for about so long. Begin no unit once there is enough."""
-        began, deadline = time.monotonic(), current()
-        out: dict[Future[Any], tuple[Ledger, list[Any]]] = {}
+        began = now()
+        deadline = current()
+        loans: dict[Future[Any], _Loan] = {}
         try:
             while deadline.left > -GRACE:
-                elapsed = time.monotonic() - began
-                allowed = 0 if enough() else min(seconds - elapsed, deadline.left)
-                while allowed > 0 and len(out) < self._jobs and (ledger := self._next(ledgers)):
-                    load: list[Any]
-                    load, budget = ledger.lend(self.workers(ledger), allowed, elapsed)
-                    budget = budget._replace(workers=1) if self._executor else budget
-                    task = ledger.method.id, ledger.method.bins.thresholds, load, budget
-                    out[self._submit(self._plan, self._plan.outline, *task)] = ledger, load
-                if not out:
+                elapsed = now() - began
+                allowed = min(seconds - elapsed, deadline.left)
+                if allowed > 0 and not (enough and enough()):
+                    self._lend(ledgers, loans, allowed, elapsed)
+                if not loans:
                     break
-                for future in wait(out, TICK, FIRST_COMPLETED).done:
-                    ledger, load = out.pop(future)
+                for future in wait(loans, TICK, FIRST_COMPLETED).done:
+                    ledger, load = loans.pop(future)
                     if not isinstance(_failure(future), Stopped):  # Else the load stays lent.
                         ledger.receive(load, future.result())
-                self._meanwhile()
+                if self._on_tick:
+                    self._on_tick()
         except (CancelledError, ConnectionError):
             deadline.stop("the cluster was lost")
+        except MemoryError:
+            deadline.run_out_of_memory()
         finally:
-            for future in out:
+            for future in loans:
                 future.cancel()
 
+    def _lend(
+        self,
+        ledgers: Sequence[Ledger],
+        loans: dict[Future[Any], _Loan],
+        seconds: float,
+        elapsed: float,
+    ) -> None:
+        """Begin units of at most so many seconds, until all workers are busy or nothing waits."""
+        while len(loans) < self._jobs:
+            ledger = self._next(ledgers)
+            if ledger is None:
+                return
+            load: list[Any]
+            load, budget = ledger.lend(self.workers(ledger), seconds, elapsed)
+            if self._executor:  # Each of its workers has the whole memory limit.
+                budget = budget._replace(workers=1)
+            loans[self._submit(ledger, load, budget)] = _Loan(ledger, load)
+
     def _next(self, ledgers: Sequence[Ledger]) -> Ledger | None:
+        """The ledger whose turn it is, among those that have work for one more unit."""
         self._turn += 1
         ready = [each for each in ledgers if each.waiting and len(each.lent) < self.workers(each)]
         return ready[self._turn % len(ready)] if ready else None
 
-    def _submit(self, *arguments: Any) -> Future[Any]:
+    def _submit(self, ledger: Ledger, load: list[Any], budget: Budget) -> Future[Any]:
+        method = ledger.method
         if self._executor is None:
-            return blocking.submit(unit, *arguments)
+            return blocking.submit(work, method, load, budget, self._plan.memory)
+        # A worker elsewhere makes the method for itself, from the plan and the method's id.
+        named = self._plan, self._plan.outline, method.id, method.bins.thresholds
         try:
-            return self._executor.submit(unit, *arguments)
+            return self._executor.submit(unit, *named, load, budget)
         except Exception as error:  # Dask's client raises several kinds once it has lost touch.
             if type(error).__module__.startswith("distributed") or isinstance(error, OSError):
                 raise ConnectionError from error
             raise
+
+
+def work(method: Method, load: list[Any], budget: Budget, memory: int) -> Any:
+    """One unit of work: a search's on some boxes, or a computation's on some steps."""
+    if isinstance(method, Computation):
+        return method.work(load, budget, memory)
+    assert isinstance(method, Search)
+    return method.work(load, budget)
+
+
+def unit(
+    plan: Plan, outline: int, id: str, thresholds: Sequence[fmpq], load: list[Any], budget: Budget
+) -> Any:
+    """What an executor runs: one unit of work by the method that has this id and thresholds."""
+    method = plan.method(id, thresholds) if plan.outline == outline else None
+    if method is None:
+        raise BPDError("a worker plans this count differently; give all machines one version")
+    return work(method, load, budget, plan.memory)
 
 
 def _failure(future: Future[Any]) -> BaseException | None:
