@@ -56,6 +56,7 @@ from .sources import from_gymnasium as from_gymnasium
 from .sources import from_step as from_step
 from .sources import grid as grid
 from .sources import load as load
+from .sources import maze as maze
 from .sources import random_mdp as random_mdp
 from .sources import save as save
 from .sources import subset_sum as subset_sum

@@ -102,10 +102,12 @@ OPTIONS = {
     "property": ("NAME", "Take the target, the reward and --cost from a JANI file's property."),
     "constants": ("N=3,p=0.5", "Values for the undefined constants of a PRISM or JANI file."),
     "layout": ("AXES", "The axes of an .npz file: A,S,S (pymdptoolbox) or S,A,S (QuantEcon)."),
+    "arrays": ("NAMES", "The arrays of an .npz file: transitions=T,rewards=R,start=D."),
     "encoding": ("NAME", "The encoding of a table or JSON file that is not UTF-8, such as cp1252."),
     "tolerance": ("NUMBER", "How far a repair may move a probability.  [default: 1e-12]"),
-    "slip": ("P", "In a .maze, the chance that a move is redrawn from all four.  [default: 0]"),
-    "step_reward": ("R", "In a .maze, what each move pays until the end.  [default: 0]"),
+    "legend": ("LETTERS", "Read a file as a maze in its own letters: wall=w,floor=-,start=a."),
+    "slip": ("P", "In a maze, the chance that a move is redrawn from all four.  [default: 0]"),
+    "step_reward": ("R", "In a maze, what each move pays until the end.  [default: 0]"),
     "strict": (None, "Take every number as written, and repair nothing."),
 }
 """Each option's metavar (None for a flag) and help. All but ``cost`` are keywords of ``load``."""

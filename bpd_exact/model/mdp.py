@@ -10,10 +10,12 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
+from bpd_exact.model.columns import frame_transitions
 from bpd_exact.model.repairs import Entry, Repairer, entry
 from bpd_exact.model.repairs import Repair as Repair
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number, exact
+from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.runtime.messages import choices, quoted
@@ -46,6 +48,7 @@ class MDP:
     """A finite Markov decision process with exact entries.
 
     Each transition is ``(state, action, next, probability)``, optionally followed by a reward.
+    A pandas data frame with the columns of a table will do for them.
     ``start`` is a state or a mapping from states to probabilities. A state with no action ends the
     episode. ``states`` fixes the order, and may name isolated states.
 
@@ -81,6 +84,9 @@ class MDP:
         discount = exact(gamma, "gamma")
         if not 0 <= discount <= 1:
             raise InvalidMDP(f"gamma is {brief_text(discount)}; it must lie between 0 and 1")
+        notes: list[str] = []
+        if hasattr(transitions, "columns") and hasattr(transitions, "iloc"):
+            transitions, notes = frame_transitions(transitions)
         repairer = Repairer(tolerance, strict)
         table = _tabulate(transitions, () if states is None else states, repairer)
         first = _start_distribution(start, table, repairer)
@@ -89,7 +95,7 @@ class MDP:
             _gamma=discount,
             _start=first,
             _repairs=repairer.repairs(),
-            _notes=(),
+            _notes=tuple(notes),
             _former={},
             _costs=False,
             _arrival=False,
@@ -377,6 +383,7 @@ def _tabulate(
         successor = successors.setdefault(successor, successor)
         raw.setdefault(state, {}).setdefault(action, []).append((successor, *numbers))
         if position % 4096 == 0:
+            check()
             check_size(states=max(len(raw), len(successors)), transitions=position)
 
     table: OutcomeTable = {state: {} for state in itertools.chain(raw, successors)}
@@ -384,7 +391,9 @@ def _tabulate(
     for name in {*table, *itertools.chain.from_iterable(raw.values())}:
         if not name or _HALF_CHARACTER.search(name):
             raise InvalidMDP(f"{quoted(name)} cannot name a state or an action")
-    for state in table:
+    for position, state in enumerate(table, 1):
+        if position % 1024 == 0:
+            check()
         for action, row in raw.pop(state, {}).items():
             try:
                 shares = repairer.distribution([probability for _, probability, _ in row])

@@ -1,4 +1,4 @@
-"""Arrays in the layouts of pymdptoolbox and QuantEcon, in memory or in an .npz file.
+"""Arrays in the layouts of pymdptoolbox, QuantEcon and the BRIDGE data set.
 
 Throughout, S counts states, A counts actions and L counts state-action pairs.
 """
@@ -6,30 +6,21 @@ Throughout, S counts states, A counts actions and L counts state-action pairs.
 import itertools
 import math
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from numbers import Integral
 from typing import Any, NamedTuple
 
-from bpd_exact.model.mdp import MDP, with_notes
+from bpd_exact.model.mdp import MDP, SINK
 from bpd_exact.model.repairs import entry
 from bpd_exact.numbers.rationals import Number
-from bpd_exact.runtime.deadline import check_room
+from bpd_exact.runtime.deadline import check, check_room
 from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.runtime.messages import listed, quoted
 from bpd_exact.sources.options import Options
 
 LAYOUTS = {"ass": "A,S,S", "pymdptoolbox": "A,S,S", "sas": "S,A,S", "quantecon": "S,A,S"}
-NPZ_NAMES = {
-    "transitions": ("p", "q", "t", "transitions"),
-    "rewards": ("r", "reward", "rewards"),
-    "gamma": ("gamma", "beta", "discount"),
-    "start": ("start",),
-    "s_indices": ("s_indices",),
-    "a_indices": ("a_indices",),
-}
 
 Index = tuple[int, ...]
 
@@ -60,6 +51,9 @@ def from_arrays(
     With QuantEcon's ``s_indices`` and ``a_indices``, the shapes are (L, S) and (L,) or (L, S).
     ``start`` is a state, a mapping or a vector of S probabilities.
 
+    In the BRIDGE data set's layout both arrays have the shape (S, A). Each entry of ``transitions``
+    is then the successor, an integer, and -1 ends the episode.
+
     An action whose reward is -inf, or whose row is all zero, is unavailable.
 
     >>> Q = [[[0.5, 0.5], [0, 1]], [[0, 1], [0.5, 0.5]]]
@@ -67,52 +61,10 @@ def from_arrays(
     <MDP: 2 states, 2 policies, gamma 19/20>
     """
     options = Options(layout=layout, tolerance=tolerance, strict=strict)
-    return _read(options, transitions, rewards, gamma, start, s_indices, a_indices)
+    return read_arrays(options, transitions, rewards, gamma, start, s_indices, a_indices)
 
 
-def read_npz(path: Path, options: Options) -> MDP:
-    from numpy.lib.npyio import NpzFile
-
-    check_size(size=path.stat().st_size)
-    try:
-        with zipfile.ZipFile(path) as packed:
-            unpacked = sum(member.file_size for member in packed.infolist())
-        check_size(size=unpacked)
-        check_room(unpacked)
-        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            keys = _npz_keys(archive.files)
-            arrays = {role: archive[key] for role, key in keys.items()}
-            unused = [key for key in archive.files if key not in keys.values()]
-    except BPDError:
-        raise
-    except Exception as error:  # Damage surfaces in zipfile, zlib or NumPy, under many types.
-        if "pickle" in str(error):
-            raise InvalidMDP(
-                "it holds Python objects, which are never unpickled; save dense arrays, "
-                "and fractions as text with array.astype(str)"
-            ) from None
-        raise InvalidMDP(f"not a sound .npz archive, as numpy.savez writes ({error})") from None
-    return with_notes(_read(options, **arrays), [f"ignored {listed(unused)}"] if unused else [])
-
-
-def _npz_keys(files: list[str]) -> dict[str, str]:
-    """The name under which the archive holds each argument of ``from_arrays``."""
-    keys = {}
-    for role, names in NPZ_NAMES.items():
-        found = [key for key in files if key.lower() in names]
-        if len(found) > 1:
-            raise InvalidMDP(f"the arrays {listed(found)} could each be the {role}; keep one")
-        if found:
-            keys[role] = found[0]
-        elif role in ("transitions", "rewards"):
-            raise InvalidMDP(
-                f"found no {role} among {listed(files)}; "
-                "name the arrays, as in numpy.savez(file, P=P, R=R)"
-            )
-    return keys
-
-
-def _read(
+def read_arrays(
     options: Options,
     transitions: Any,
     rewards: Any,
@@ -121,15 +73,20 @@ def _read(
     s_indices: Any = None,
     a_indices: Any = None,
 ) -> MDP:
+    """``from_arrays``, under all the options of ``load``."""
     moves, pay = _tensor(transitions, "transitions"), _tensor(rewards, "rewards")
+    paired = s_indices is not None or a_indices is not None
+    if len(moves.shape) == 2 and not paired:
+        return _read_successors(options, moves, pay, gamma, start)
     size = moves.shape[-1] if moves.shape else 0
     check_size(states=size)
-    if s_indices is None and a_indices is None:
-        pair, reward_index = _product_form(moves.shape, pay.shape, options.layout)
-    else:
+    if paired:
         pair, reward_index = _pair_form(moves.shape, pay.shape, s_indices, a_indices)
+    else:
+        pair, reward_index = _product_form(moves.shape, pay.shape, options.layout)
     rows: dict[Index, list[tuple[int, Any, Any]]] = defaultdict(list)
     for index, probability in _nonzero(moves):
+        check()
         rows[pair(index)].append((index[-1], probability, pay.cells[reward_index(index)]))
     available = [key for key in sorted(rows) if _is_available(key, rows[key])]
     if not available:
@@ -156,6 +113,37 @@ def _read(
         barred = {str(state) for state, _ in paid if state not in exits}
         _refuse_reachable(mdp, barred - {str(options.until), str(options.reach)})
     return mdp
+
+
+def _read_successors(options: Options, moves: Tensor, pay: Tensor, gamma: Any, start: Any) -> MDP:
+    """The BRIDGE data set's layout, which has a successor and a reward for each pair."""
+    size, width = moves.shape
+    check_size(states=size, transitions=size * width)
+    forms = (
+        f"transitions have the shape {moves.shape}, so they need s_indices and a_indices, or else "
+        "to be the successors of each state (S) and action (A)"
+    )
+    if pay.shape != moves.shape:
+        raise InvalidMDP(f"{forms}, with rewards of the same shape, not {pay.shape}")
+    if options.layout is not None:
+        raise BPDError(f"--layout is only for transitions with three axes, not {moves.shape}")
+
+    def transitions() -> Iterator[tuple[int, int, int | str, int, Any]]:
+        for pair in itertools.product(range(size), range(width)):
+            successor = moves.cells[pair]
+            if not isinstance(successor, Integral):
+                raise InvalidMDP(f"{forms}, which are integers, not {type(successor).__name__}")
+            if not -1 <= int(successor) < size:
+                raise InvalidMDP(
+                    f"{forms}, from 0 to {size - 1} or -1 for the end; "
+                    f"but state {pair[0]}, action {pair[1]} has {successor}"
+                )
+            after = SINK if int(successor) == -1 else int(successor)
+            yield *pair, after, 1, pay.cells[pair]
+
+    first = 0 if start is None else _start(start, size)
+    notes = ["transitions were read as the successor of each state and action; -1 ends the episode"]
+    return options.build(transitions(), gamma=gamma, start=first, states=range(size), notes=notes)
 
 
 def _refuse_reachable(mdp: MDP, barred: set[str]) -> None:
@@ -190,7 +178,7 @@ def _product_form(shape: Index, paid: Index, layout: str | None) -> Indexing:
     if not fits:
         raise InvalidMDP(
             f"transitions have the shape {shape}, but need (A, S, S), (S, A, S), "
-            "or (L, S) with s_indices and a_indices"
+            "(S, A) of successors, or (L, S) with s_indices and a_indices"
         )
     if layout is not None:
         wanted = LAYOUTS.get(re.sub(r"\W", "", layout).lower())

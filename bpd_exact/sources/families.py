@@ -10,8 +10,8 @@ from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.sources import games, textbook
-from bpd_exact.sources.grids import four_rooms
 from bpd_exact.sources.grids import grid as grid
+from bpd_exact.sources.mazes import four_rooms
 from bpd_exact.sources.parameters import whole
 
 

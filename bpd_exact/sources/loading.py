@@ -9,20 +9,21 @@ import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 from bpd_exact.model.mdp import MDP, holds_costs, with_notes
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.files import PathName, replacing
 from bpd_exact.runtime.messages import choices, quoted
-from bpd_exact.sources.arrays import read_npz
 from bpd_exact.sources.families import FAMILIES
-from bpd_exact.sources.grids import read_maze
 from bpd_exact.sources.gym.reader import read_registered
+from bpd_exact.sources.mazes import legend_hint, read_maze
 from bpd_exact.sources.native import read_native, write_native
+from bpd_exact.sources.npz import read_npz
 from bpd_exact.sources.observations import noted_for_library
 from bpd_exact.sources.options import Options, Start
+from bpd_exact.sources.parameters import Pairs, split_settings
 from bpd_exact.sources.tables import read_table, write_table
 from bpd_exact.sources.text import blaming
 
@@ -33,7 +34,9 @@ def read_storm(path: Path, options: Options) -> MDP:
     return reader.read_storm(path, options)
 
 
-READERS: dict[str, Callable[[Path, Options], MDP]] = {
+Reader: TypeAlias = Callable[[Path, Options], MDP]
+
+READERS: dict[str, Reader] = {
     ".json": read_native,
     **dict.fromkeys([".csv", ".tsv", ".txt"], read_table),
     ".npz": read_npz,
@@ -70,6 +73,8 @@ def load(
     encoding: str | None = None,
     slip: Number | None = None,
     step_reward: Number | None = None,
+    legend: Pairs | None = None,
+    arrays: Pairs | None = None,
 ) -> MDP:
     """Read a model from a file, or build the one that a name such as ``"grid:slip=0"`` describes.
 
@@ -82,7 +87,8 @@ def load(
     position from 1, and ``constants`` is text such as ``"N=3,p=0.5"``. ``property`` names one of a
     JANI file's own. If that asks for a minimum, the model comes negated, so negate tau too.
 
-    ``slip`` and ``step_reward`` are for a ``.maze`` file.
+    ``slip`` and ``step_reward`` are for a ``.maze`` file, and ``legend``, as in ``maze``, makes any
+    file one. ``arrays`` names those of an ``.npz`` file, as in ``"transitions=T0,start=d0"``.
 
     >>> load("chain:n=4,left=0.5", gamma=0.9)
     <MDP: 4 states, 16 policies, gamma 9/10>
@@ -101,6 +107,8 @@ def load(
         encoding=encoding,
         slip=slip,
         step_reward=step_reward,
+        legend=legend,
+        arrays=arrays,
     )
     mdp = noted_for_library(read_model(name, options))
     return with_notes(mdp.negated(), [NEGATED_NOTE]) if holds_costs(mdp) else mdp
@@ -109,18 +117,9 @@ def load(
 def read_model(name: PathName, options: Options) -> MDP:
     """``load``, except that costs stay as they are."""
     text = os.fspath(name)
-    reader = READERS.get(suffix := Path(text).suffix.lower())
+    reader = _reader(text, options)
     with blaming(text if 0 < len(text) < 200 else quoted(text)):
-        if options.property is not None:
-            if suffix != ".jani":
-                raise BPDError("--property is only for JANI files; use --reach or --until")
-            for key in "until", "reach", "reward":
-                if getattr(options, key) is not None:
-                    raise BPDError(f"--property gives the target and the reward, so drop --{key}")
-        for flag, given in ("--slip", options.slip), ("--step-reward", options.step_reward):
-            if given is not None and reader is not read_maze:
-                own = "; grid and four-rooms take it in the name, as in grid:slip=1/5"
-                raise BPDError(f"{flag} is only for .maze files{own * (flag == '--slip')}")
+        _refuse_misplaced_options(text, reader, options)
         mdp = reader(Path(text), options) if reader else _built_in(text, options)
     unused = [
         key for key, users in READ_BY.items() if getattr(options, key) and reader not in users
@@ -128,36 +127,55 @@ def read_model(name: PathName, options: Options) -> MDP:
     return with_notes(mdp, [f"--{key} does not apply to {text}, and was ignored" for key in unused])
 
 
+def _reader(name: str, options: Options) -> Reader | None:
+    """The reader of a file. A built-in model or an environment has none."""
+    kind = name.partition(":")[0]
+    if options.legend is not None and kind != "gym" and kind not in FAMILIES:
+        return read_maze
+    return READERS.get(Path(name).suffix.lower())
+
+
+def _refuse_misplaced_options(name: str, reader: Reader | None, options: Options) -> None:
+    if options.property is not None:
+        if Path(name).suffix.lower() != ".jani" or reader is not read_storm:
+            raise BPDError("--property is only for JANI files; use --reach or --until")
+        for key in "until", "reach", "reward":
+            if getattr(options, key) is not None:
+                raise BPDError(f"--property gives the target and the reward, so drop --{key}")
+    if options.arrays is not None and reader is not read_npz:
+        raise BPDError("--arrays is only for .npz files")
+    if reader is read_maze:
+        return
+    if options.legend is not None:
+        raise BPDError("--legend is only for a file that holds a maze")
+    mazes = "is only for .maze files, and others with --legend"
+    if options.slip is not None:
+        raise BPDError(f"--slip {mazes}; grid and four-rooms take it as in grid:slip=1/5")
+    if options.step_reward is not None:
+        raise BPDError(f"--step-reward {mazes}")
+
+
 def _built_in(name: str, options: Options) -> MDP:
     kind, _, rest = name.partition(":")
     if kind == "gym":
         env, _, rest = rest.partition(",")
-        settings = {key: _typed(value) for key, value in _settings(rest).items()}
+        settings = {key: _typed(value) for key, value in split_settings(rest).items()}
         return read_registered(env.strip(), settings, options)
     if kind in FAMILIES:
-        mdp = _family(FAMILIES[kind], _settings(rest))
+        mdp = _family(FAMILIES[kind], split_settings(rest))
         if all(value is None or value is False for value in vars(options).values()):
             return mdp
         return options.build(mdp.transitions(), gamma=mdp.gamma, start=mdp.start)
     if Path(name).suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise BPDError("workbooks are not read; save the sheet as CSV")
+    hint = ""
+    if os.path.isfile(name):
+        with open(name, encoding="utf-8-sig", errors="replace") as file:
+            hint = legend_hint(file.read(100_000))
     raise BPDError(
         f"not a model; give a file that ends in {', '.join(READERS)}, "
-        f"or one of {', '.join(FAMILIES)} and gym:ID"
+        f"or one of {', '.join(FAMILIES)} and gym:ID{hint}"
     )
-
-
-def _settings(text: str) -> dict[str, str]:
-    """Split ``key=value,key=value``. A comma that no ``key=`` follows belongs to its value."""
-    settings: dict[str, str] = {}
-    for part in filter(None, re.split(r",(?=\s*[\w-]+\s*=|$)", text)):
-        key, equals, value = (piece.strip() for piece in part.partition("="))
-        if not equals:
-            raise BPDError(f"write the option {quoted(key)} as name=value")
-        if key in settings:
-            raise BPDError(f"the option {quoted(key)} is given twice")
-        settings[key] = value
-    return settings
 
 
 def _typed(text: str) -> Any:

@@ -8,6 +8,7 @@ from bpd_exact.model.mdp import MDP, Name, with_notes
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.messages import choices, quoted
+from bpd_exact.sources.parameters import Pairs
 
 Start: TypeAlias = Name | Mapping[Any, Number]
 
@@ -29,6 +30,8 @@ class Options:
     encoding: str | None = None
     slip: Number | None = None
     step_reward: Number | None = None
+    legend: Pairs | None = None
+    arrays: Pairs | None = None
 
     def build(
         self,

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from bpd_exact.model.columns import column_key
+from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import InvalidMDP
 from bpd_exact.runtime.limits import DIGITS
 from bpd_exact.runtime.messages import listed, quoted
@@ -16,6 +18,10 @@ from bpd_exact.sources.cells import unescaped
 DELIMITERS = ",;\t|"
 HEADER_LINES = 100
 _LINE_END = re.compile(r"\r\n?|\n")
+
+
+class NoHeader(InvalidMDP):
+    """The text does not look like a table."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,7 @@ class Header:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The titles without case or punctuation. A prime, as in s', stands for "next"."""
-        primed = (re.sub(r"^(s|state)'$", "next", title.casefold()) for title in self.titles)
-        return [re.sub(r"[\W_]", "", title) for title in primed]
+        return [column_key(title) for title in self.titles]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -89,6 +93,7 @@ def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     line = header.line + 1
     try:
         for row in reader:
+            check()
             yield line, [cell.strip() for cell in row]
             line = header.line + reader.line_num + 1
     except csv.Error as error:
@@ -146,7 +151,7 @@ def find_header(text: str, layout: Layout) -> Header:
     # The required columns are enough, so no later row of names such as "s" and "r" can outdo it.
     best = max(candidates, key=lambda header: min(len(header.positions), layout.required))
     if len(best.positions) < 2:
-        raise InvalidMDP(
+        raise NoHeader(
             f"found no header in the first {HEADER_LINES} lines; a table needs the columns "
             f"{', '.join(layout.spellings)}, separated by commas, semicolons or tabs"
         )

@@ -6,38 +6,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from bpd_exact.model.columns import NO_REWARDS_NOTE, REFUSED, SPELLINGS, ignored_notes
 from bpd_exact.model.mdp import MDP, with_notes
 from bpd_exact.model.repairs import Entry
 from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.limits import check_size
-from bpd_exact.runtime.messages import listed, quoted
+from bpd_exact.runtime.messages import quoted
 from bpd_exact.sources.cells import decimal_mark, name_cell, number_cell, read_number, unescaped
+from bpd_exact.sources.mazes import legend_hint
 from bpd_exact.sources.options import Options
-from bpd_exact.sources.sheets import Header, Layout, body, check_comments, find_header, records
+from bpd_exact.sources.sheets import (
+    Header,
+    Layout,
+    NoHeader,
+    body,
+    check_comments,
+    find_header,
+    records,
+)
 from bpd_exact.sources.text import read_text
 from bpd_exact.sources.typos import typo_hints
 
-SPELLINGS = {
-    "state": "state idstatefrom statefrom fromstate from source currentstate s",
-    "action": "action idaction a",
-    "next": "next idstateto stateto tostate to target nextstate successor snext",
-    "probability": "probability prob p",
-    "reward": "reward rewards r",
-}
-# To ignore one of these columns would be to read another model than the one that was meant.
-REFUSED = {
-    **dict.fromkeys(
-        ["done", "terminal", "terminated"],
-        "is not read; remove it, and end an episode by leading to a state that has no rows",
-    ),
-    **dict.fromkeys(["cost", "costs"], "is not read; name it 'reward' and give --cost"),
-}
 TRANSITIONS = Layout(SPELLINGS, required=4, number="probability", row="a transition")
 
 
 def read_table(path: Path, options: Options) -> MDP:
     text = read_text(path, options.encoding)
-    header = find_header(text, TRANSITIONS)
+    try:
+        header = find_header(text, TRANSITIONS)
+    except NoHeader as error:
+        raise InvalidMDP(f"{error}{legend_hint(text)}") from None
     notes = _check_header(header, text)
     numbers = _number_cells(text, header)
     if not numbers:
@@ -51,7 +49,7 @@ def read_table(path: Path, options: Options) -> MDP:
 
 def _check_header(header: Header, text: str) -> list[str]:
     """Refuse a header that cannot be read safely, and return notes on the rest."""
-    place, ignored = f"line {header.line}", header.ignored
+    place = f"line {header.line}"
     for i, (title, key) in enumerate(zip(header.titles, header.keys, strict=True)):
         if key in REFUSED:
             raise InvalidMDP(f"{place}: the column {quoted(title)} {REFUSED[key]}")
@@ -61,9 +59,7 @@ def _check_header(header: Header, text: str) -> list[str]:
                 "keep the rows of one of them"
             )
     header.check_columns()
-    if "reward" not in header.positions:
-        return ["the table has no reward column, so every reward is 0"]
-    return [f"ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}"] if ignored else []
+    return ignored_notes(header.ignored) if "reward" in header.positions else [NO_REWARDS_NOTE]
 
 
 def _number_cells(text: str, header: Header) -> set[str]:

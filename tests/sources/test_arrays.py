@@ -157,3 +157,49 @@ def test_a_state_whose_actions_are_all_barred_is_no_exit(row):
     assert build(moves, pay, start=2).actions(1) == ()
     pay[0][1] = -np.inf
     assert build(moves, pay).actions(0) == ("0",)
+
+
+SUCCESSORS, PAID = np.array([[1, 0], [2, -1], [2, -1]]), np.array([[0, 0], [0, 0.1], [0, 1]])
+BRIDGE = [(0, 0, 1, 1), (0, 1, 0, 1), (1, 0, 2, 1), (1, 1, "(end)", 1, "1/10")]
+BRIDGE += [(2, 0, 2, 1), (2, 1, "(end)", 1, 1)]
+
+
+@pytest.mark.parametrize("types", [("int64", "float32"), ("int8", "float64"), (">i4", "str")])
+def test_successors_in_the_layout_of_bridge(types, tmp_path):
+    moves, paid = np.asfortranarray(SUCCESSORS.astype(types[0])), PAID.astype(types[1])
+    np.savez_compressed(tmp_path / "m.npz", transitions=moves, rewards=paid, screens=[object()])
+    assert load(tmp_path / "m.npz", gamma=1) == MDP(BRIDGE, gamma=1, start=0)
+    assert load(tmp_path / "m.npz", gamma=1, start=2) == MDP(BRIDGE, gamma=1, start=2)
+    assert from_arrays(moves.tolist(), paid, gamma=1, start=1) == MDP(BRIDGE, gamma=1, start=1)
+
+
+@pytest.mark.parametrize(
+    ("moves", "paid", "cause"),
+    [
+        (SUCCESSORS.astype(float), PAID, "integers, not float64"),
+        (SUCCESSORS.astype("uint8"), PAID, "state 1, action 1 has 255"),
+        (SUCCESSORS - 1, PAID, "has -2"),
+        (SUCCESSORS.T, PAID.T, "from 0 to 1 or -1"),
+        (SUCCESSORS, PAID[:, 0], "rewards of the same shape"),
+    ],
+)
+def test_successors_that_were_saved_otherwise_are_refused(moves, paid, cause):
+    with pytest.raises(BPDError, match=cause):
+        from_arrays(moves, paid, gamma=1, start=0)
+
+
+def test_arrays_under_other_names(tmp_path):
+    np.savez(path := tmp_path / "m.npz", tx=SUCCESSORS, P=PAID, d_0=[0, 0.5, 0.5], gamma=0.5)
+    expected = MDP(BRIDGE, gamma=0.5, start={1: 0.5, 2: 0.5})
+    assert load(path, arrays="transitions=tx,rewards=P,start=d_0") == expected
+    assert load(path, arrays={"transitions": "tx", "rewards": "P", "start": "d_0"}) == expected
+    for arrays, cause in [
+        (None, "no rewards among 'tx', 'P', 'd_0', 'gamma'.*--arrays"),
+        ("transitions=t_x", "did you mean 'tx'"),
+        ("reward=P", "did you mean 'rewards'"),
+        ("transitions=tx,rewards=tx", "named twice"),
+    ]:
+        with pytest.raises(BPDError, match=cause):
+            load(path, arrays=arrays)
+    with pytest.raises(BPDError, match=r"--arrays is only for \.npz"):
+        load("grid", arrays="rewards=P")
