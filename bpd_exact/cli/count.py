@@ -61,8 +61,6 @@ def command(
     """
     check_outputs([name], certificate=certificate.path, checkpoint=work["checkpoint"])
     model = read(name)
-    if show:
-        model.space.refuse("--show", "groups", "horizon")
     seconds = certificate.prepare(model.space)
     numbers = thresholds(model, taus)
     try:
@@ -73,7 +71,7 @@ def command(
     examples: list[Examples] = [{} for _ in counts]
     listed = True
     if show and exact:
-        listed = _find_examples(model, counts, show, examples)
+        listed = _find_examples(model, counts, show, work["jobs"], examples)
     try:
         if as_json:
             _print_json(model, counts, examples)
@@ -88,7 +86,7 @@ def command(
 
 
 def _find_examples(
-    model: Loaded, counts: Sequence[Count], limit: int, into: list[Examples]
+    model: Loaded, counts: Sequence[Count], limit: int, jobs: int | None, into: list[Examples]
 ) -> bool:
     """Sort each side from its extreme towards tau, and say whether the search ended."""
     try:
@@ -97,7 +95,7 @@ def _find_examples(
                 examples |= {side: [] for side in get_args(Side)}
                 for side in "below", "above", "equal":  # The last is as hard as counting.
                     share = Fraction(getattr(count, side), count.total)
-                    found = example_behaviours(model.space, count.tau, side, share)
+                    found = example_behaviours(model.space, count.tau, side, share, jobs)
                     for example in itertools.islice(found, limit):
                         examples[side].append(example)
                         examples[side].sort(key=attrgetter("value"), reverse=side == "above")
@@ -110,7 +108,7 @@ def _print_json(model: Loaded, counts: Sequence[Count], examples: Sequence[Examp
     results = [count_json(count, model.units) for count in counts]
     for result, shown in zip(results, examples, strict=True):
         for side, some in shown.items():
-            found = [example_json(model.space.model, example, model.units) for example in some]
+            found = [example_json(model.space, example, model.units) for example in some]
             result.setdefault("examples", {})[side] = found
     print_json(model.header() | {"results": results})
 
@@ -123,7 +121,6 @@ def _print_text(model: Loaded, counts: Sequence[Count], examples: Sequence[Examp
         lines += ["", *count_lines(count, model.units)]
         for side, some in shown.items():
             lines += (
-                f"  {side}, {example_line(model.space.model, example, model.units)}"
-                for example in some
+                f"  {side}, {example_line(model.space, example, model.units)}" for example in some
             )
     print_lines(lines)

@@ -2,32 +2,35 @@
 
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
-from bpd_exact.counting.count import count
-from bpd_exact.model.mdp import MDP
-from bpd_exact.model.numbering import system_of
+from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.choosing import subset_of
+from bpd_exact.engine.subsets.subset import Subset
+from bpd_exact.model.coupled import within
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.rationals import Number
-from bpd_exact.runtime.deadline import (
-    check,
-)
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.solving.values import Completion, best_completion, reached_states, worst_completion
 
 Side: TypeAlias = Literal["below", "equal", "above"]
+Partial: TypeAlias = dict[str, str]
+"""An action for each of some states or groups."""
 
 
 def example_policies(mdp: Model, tau: Number, side: Side, limit: int = 1) -> list[Completion]:
     """Up to ``limit`` policies whose value is on that side of ``tau``; fewer only if no more exist.
 
     The first below is a worst policy and the first above a best one. Finding one equal to tau is
-    as hard as counting.
+    as hard as counting. So is finding any under groups or a stationary horizon, where the first
+    need not be an extreme one.
 
+    >>> from bpd_exact import MDP
     >>> bandit = MDP([("s", arm, "s", 1, arm % 3) for arm in range(4)], gamma=0, start="s")
     >>> [example.policy for example in example_policies(bandit, 1, "below", limit=5)]
     [{'s': '0'}, {'s': '3'}]
@@ -36,77 +39,119 @@ def example_policies(mdp: Model, tau: Number, side: Side, limit: int = 1) -> lis
         raise BPDError(f"side must be 'below', 'equal' or 'above', not {side!r}")
     if limit < 0:
         raise BPDError(f"limit must not be negative, as {limit} is")
-    space = space_of(mdp)
-    space.refuse("example_policies", "groups", "horizon")
+    space = _named_by_states(space_of(mdp))
     (tau,) = taus_of(space, [tau])
-    search = _Search(space.model, tau, side)
-    return list(itertools.islice(search.all(list), limit))
+    return list(itertools.islice(_Examples(space, tau, side).differing_in(list), limit))
 
 
 def example_behaviours(
-    space: PolicySpace, tau: Fraction, side: Side, share: Fraction
+    space: PolicySpace, tau: Fraction, side: Side, share: Fraction, jobs: int | None = None
 ) -> Iterator[Completion]:
-    """Policies on that side, any two of which differ in a state that both reach.
+    """Policies on that side, any two of which differ in a choice that both reach.
 
-    ``share`` is that side's, which saves a vain search after the last.
+    ``share`` is that side's share of the space, which saves a vain search after the last.
     """
-    mdp = space.model
-    weights = {choice.states[0]: choice.weights for choice in space.choices.values()}
-    found = _Search(mdp, tau, side).all(lambda policy: reached_states(mdp, policy))
+    space = _named_by_states(space)
+    examples = _Examples(space, tau, side, jobs)
+    found = examples.differing_in(lambda policy: reached_choices(space, policy))
     while share:
-        yield (example := next(found))
-        reached = reached_states(mdp, example.policy)
-        own = math.prod(weights[state][example.policy[state]] for state in reached)
-        share -= Fraction(own, math.prod(sum(weights[state].values()) for state in reached))
+        example = next(found)
+        yield example
+        reached = reached_choices(space, example.policy)
+        own = math.prod(space.choices[name].weights[example.policy[name]] for name in reached)
+        every = math.prod(sum(space.choices[name].weights.values()) for name in reached)
+        share -= Fraction(own, every)
 
 
-@dataclass
-class _Search:
-    mdp: MDP
-    tau: Fraction
-    side: Side
+def reached_choices(space: PolicySpace, policy: Partial) -> list[str]:
+    """The states or groups in which a policy acts, each after one that leads to it."""
+    coupled = space.coupled
+    if coupled is None:
+        return reached_states(space.model, policy)
+    names = list(space.choices)
+    picks = {
+        number: list(space.choices[name].weights).index(policy[name])
+        for number, name in enumerate(names)
+    }
+    steps = None if coupled.horizon is None else coupled.horizon - 1
+    states = within(coupled.restricted(picks), steps)
+    acting = (state for state in states if state in coupled.choice_of)
+    return list(dict.fromkeys(names[coupled.choice_of[state]] for state in acting))
 
-    def all(self, compared: Callable[[dict[str, str]], list[str]]) -> Iterator[Completion]:
-        """Find one policy in a box, then split the rest by where they first differ from it.
 
-        ``compared(policy)`` gives the states in which a difference counts, in order.
+def _named_by_states(space: PolicySpace) -> PolicySpace:
+    """The same space, in which a group of one state has that state's name if all are such."""
+    choices = space.choices
+    if space.coupled or all(choice.states == (name,) for name, choice in choices.items()):
+        return space
+    prior = {choice.states[0]: choice.weights for choice in choices.values()}
+    return PolicySpace(space.model, prior=prior)
+
+
+class _Examples:
+    """The policies on one side of a threshold, one at a time."""
+
+    def __init__(
+        self, space: PolicySpace, tau: Fraction, side: Side, jobs: int | None = None
+    ) -> None:
+        self._space = space
+        self._tau = tau
+        self._side = side
+        self._jobs = jobs
+        self._rng = random.Random(0)
+
+    def differing_in(self, compared: Callable[[Partial], list[str]]) -> Iterator[Completion]:
+        """Find one policy, then divide the rest by where they first differ from it, and so on.
+
+        ``compared(policy)`` gives the choices in which a difference counts, in order.
         """
-        stack: list[Iterator[dict[str, str]]] = [iter([{}])]
+        stack: list[Iterator[Partial]] = [iter([{}])]
         while stack:
             partial = next(stack[-1], None)
             if partial is None:
                 stack.pop()
-            elif found := self._one(partial):
+                continue
+            found = self._one(partial)
+            if found is not None:
                 yield found
-                free = [state for state in compared(found.policy) if state not in partial]
-                stack.append(self._others(partial, found.policy, free))
+                free = [name for name in compared(found.policy) if name not in partial]
+                stack.append(self._departures(partial, found.policy, free))
 
-    def _others(
-        self, partial: dict[str, str], policy: dict[str, str], free: list[str]
-    ) -> Iterator[dict[str, str]]:
-        for i in reversed(range(len(free))):
-            for action in self.mdp.actions(free[i]):
-                if action != policy[free[i]]:
-                    yield partial | {state: policy[state] for state in free[:i]} | {free[i]: action}
+    def _departures(self, partial: Partial, policy: Partial, free: list[str]) -> Iterator[Partial]:
+        """Each way to follow a policy through some free choices and then depart, latest first."""
+        for place in reversed(range(len(free))):
+            followed = partial | {name: policy[name] for name in free[:place]}
+            name = free[place]
+            for action in self._space.choices[name].weights:
+                if action != policy[name]:
+                    yield followed | {name: action}
 
-    def _one(self, partial: dict[str, str]) -> Completion | None:
-        if self.side == "below":
-            worst = worst_completion(self.mdp, partial)
-            return worst if worst.value < self.tau else None
-        if self.side == "above":
-            best = best_completion(self.mdp, partial)
-            return best if best.value > self.tau else None
-        candidates = [partial]
-        while candidates:
-            partial = candidates.pop()
-            worst, best = worst_completion(self.mdp, partial), best_completion(self.mdp, partial)
-            if self.tau in (worst.value, best.value):
-                return worst if worst.value == self.tau else best
-            box = self.mdp.restricted(partial)
-            tied = worst.value < self.tau < best.value and count(box, self.tau).equal
-            check()  # A count that was stopped proves no absence.
-            if tied:
-                reachable = (box.states[state] for state in system_of(box).reachable())
-                state = next(state for state in reachable if len(box.actions(state)) > 1)
-                candidates = [partial | {state: action} for action in box.actions(state)]
-        return None
+    def _one(self, partial: Partial) -> Completion | None:
+        """A policy on the side that agrees with a partial one. An extreme one needs no count."""
+        if self._space.coupled:
+            return self._drawn(partial)
+        mdp = self._space.model
+        if self._side == "below":
+            worst = worst_completion(mdp, partial)
+            return worst if worst.value < self._tau else None
+        best = best_completion(mdp, partial)
+        if self._side == "above":
+            return best if best.value > self._tau else None
+        worst = worst_completion(mdp, partial)
+        for extreme in worst, best:
+            if extreme.value == self._tau:
+                return extreme
+        return self._drawn(partial) if worst.value < self._tau < best.value else None
+
+    def _drawn(self, partial: Partial) -> Completion | None:
+        boxes = self._subset.boxes
+        box = boxes.box_of(partial)
+        if not self._subset.weigh(box):
+            return None
+        member, value = self._subset.draw(self._rng, within=box)
+        return Completion(boxes.policy(member) | partial, value)
+
+    @cached_property
+    def _subset(self) -> Subset:
+        boxes = Boxes(self._space, self._jobs)
+        return subset_of(boxes, boxes.count([self._tau]), get_args(Side).index(self._side))

@@ -39,8 +39,12 @@ def count_space(
     executor: Executor | None = None,
     memory_limit: float | None = None,
     fallback: Fallback | None = None,
+    finishers: dict[Fraction, str] | None = None,
 ) -> list[Count]:
-    """The count at each threshold, or what is proved when the deadline stops it."""
+    """The count at each threshold, or what is proved when the deadline stops it.
+
+    ``finishers`` is given the id of the method that ended the count at each threshold.
+    """
     if jobs is not None and jobs < 1:
         raise BPDError(f"jobs must be at least 1, not {jobs}")
     plan = Plan(space, table_bytes(memory_limit))
@@ -62,6 +66,8 @@ def count_space(
             sample=sample if fallback else None,
         )
         schedule.run()
+    if finishers is not None:
+        finishers |= {from_flint(tau): id for tau, id in known.finishers.items()}
     return [in_space(_counted(known, tau), space) for tau in taus]
 
 

@@ -8,22 +8,23 @@ Threads, clusters and checkpoints all deal in boxes and steps.
 import contextlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span, Tally
+from bpd_exact.engine.members import ChoiceWeights, Members, Pick, Picked
 from bpd_exact.engine.memo import Memo
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import System
 from bpd_exact.runtime.deadline import Deadline, Stopped, now
 from bpd_exact.solving.completion import Optimum, optimum
 
-Pick: TypeAlias = tuple[int, int]
-"""A state of the reduced system, and the number of one of its rows."""
+FEW_POLICIES = 256  # Exact arithmetic on so many takes less time than loading compiled code.
+QUICK_POLICIES = 1 << 14  # Any search ends quickly on so many distinct policies.
 
 Picks: TypeAlias = tuple[Pick, ...]
 """The picks of a box, in the order in which they were made."""
@@ -62,6 +63,8 @@ class Question:
 
 
 class Box(NamedTuple):
+    """The policies that agree with some picks, their weight, and bins that hold their values."""
+
     picks: Picks
     policies: int
     span: Span
@@ -79,12 +82,25 @@ class Budget(NamedTuple):
 
 @dataclass
 class Progress:
+    """What a unit of a search's work made of its boxes."""
+
     tally: Tally = field(default_factory=Counter)  # Settled and dropped boxes.
     open: list[Box] = field(default_factory=list)  # Unfinished boxes; the last is next in line.
     splits: int = 0
     dropped: bool = False
-    # Only a search for shares fills this: the settled policies of one bin that make each pick.
-    picked: Counter[Pick] = field(default_factory=Counter)
+
+
+class Wanted(NamedTuple):
+    """A request for the policies in one bin of some rising thresholds, for shares and draws.
+
+    ``run`` has the workers search a box to its end, and yields what is settled from time to time.
+    """
+
+    thresholds: Sequence[fmpq]
+    bin: int
+    weights: ChoiceWeights
+    run: Callable[["Search", Picked], Iterator[Tally]]
+    patient: bool = False  # The method that is asked is a search, and is known to end.
 
 
 class Method(ABC):
@@ -105,12 +121,28 @@ class Method(ABC):
         They depend on the arguments alone, and each is offered again for its own thresholds.
         """
 
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        """The policies of a bin as a set, if the method can hold them. It may raise ``TooLarge``.
+
+        Unless the request is ``patient``, a method whose cost is unknown gives up early.
+        """
+        return None
+
+    @classmethod
+    def offer_for_all(cls, question: Question, thresholds: Sequence[fmpq]) -> Self | None:
+        """The offer that covers all these thresholds, if there is one."""
+        for method in cls.offers(question, thresholds):
+            if isinstance(method, cls) and list(method.bins.thresholds) == list(thresholds):
+                return method
+        return None
+
     def prepare(self) -> None:  # noqa: B027
         """Do any slow beginning, such as compiling."""
 
 
 class Search(Method):
-    """Its cost is forecast as it runs, from random descents."""
+    """A method that splits boxes. Its cost is forecast as it runs, from random descents."""
 
     merging = False  # Whether it reuses subtrees, so that their number overstates its work.
 
@@ -135,6 +167,8 @@ class TooLarge(Exception):
 
 
 class Computation(Method):
+    """A method with a fixed number of independent steps, which knows roughly what they cost."""
+
     steps = 1
     seconds = 0.0  # The estimated cost, on one core.
 

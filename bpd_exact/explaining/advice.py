@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-from bpd_exact.engine.subsets.boxes import Picked
+from bpd_exact.engine.members import Picked
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.runtime.deadline import Deadline, Stopped, check
 
@@ -23,7 +23,7 @@ class Advice(NamedTuple):
 class Adviser:
     def __init__(self, good: Subset) -> None:
         self._good, self._boxes = good, good.boxes
-        self._best: tuple[Fraction, Picked] = Fraction(good.weight, good.boxes.total), {}
+        self._best: tuple[Fraction, Picked] = Fraction(good.weight, good.boxes.weights.total), {}
 
     def advice(self, k: int, seconds: float) -> Advice:
         """At most ``k`` hints. After the greedy choice, the search for better has so long."""
@@ -42,12 +42,12 @@ class Adviser:
     def _hints(self, box: Picked) -> dict[tuple[int, int], Fraction]:
         """The GPD with each further hint that can matter, highest first. It keeps the best."""
         boxes, marginals = self._boxes, self._good.marginals(box)
-        weight = boxes.weight(box)
+        weight = boxes.weights.of_box(box)
         gpds = {
-            (choice, pick): Fraction(members * boxes.options[choice], weight * own)
+            (choice, pick): Fraction(members * boxes.weights.sums[choice], weight * own)
             for choice in boxes.coupled.open_choices(box)
             for pick, (members, own) in enumerate(
-                zip(marginals[choice], boxes.weights[choice], strict=True)
+                zip(marginals[choice], boxes.weights.of[choice], strict=True)
             )
         }
         gpds = dict(sorted(gpds.items(), key=lambda item: -item[1]))
@@ -76,6 +76,6 @@ class Adviser:
     def _greatest_gain(self, hints: Iterable[tuple[int, int]], most: int) -> Fraction:
         gains: dict[int, Fraction] = {}
         for choice, pick in hints:
-            gain = Fraction(self._boxes.options[choice], self._boxes.weights[choice][pick])
+            gain = Fraction(self._boxes.weights.sums[choice], self._boxes.weights.of[choice][pick])
             gains[choice] = max(gain, gains.get(choice, gain))
         return math.prod(heapq.nlargest(most, gains.values()), start=Fraction(1))

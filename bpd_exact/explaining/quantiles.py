@@ -66,7 +66,7 @@ def quantile(
 
 def quantiles(boxes: Boxes, shares: Sequence[Fraction]) -> list[Quantile]:
     """Each has an even share of the time left, and gains from the counts made for the others."""
-    ranks, wanted = Ranks(boxes), [math.ceil(share * boxes.total) for share in shares]
+    ranks, wanted = Ranks(boxes), [math.ceil(share * boxes.weights.total) for share in shares]
     for i, rank in enumerate(wanted):
         with (
             contextlib.suppress(Stopped),

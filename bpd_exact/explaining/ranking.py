@@ -10,7 +10,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL
-from bpd_exact.engine.subsets.boxes import Bound, Boxes, Picked
+from bpd_exact.engine.members import Picked
+from bpd_exact.engine.subsets.boxes import Bound, Boxes
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.arguments import at_least_one
 from bpd_exact.explaining.ranks import Ranks
@@ -102,7 +103,9 @@ def _distinct(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
     for last, box in _best_first(boxes, best):
         yield last, box
     ranks = Ranks(boxes)
-    value = ranks.find(boxes.total if best else 1) if last is None else ranks.after(last, best)
+    value = (
+        ranks.find(boxes.weights.total if best else 1) if last is None else ranks.after(last, best)
+    )
     while value is not None:
         tau, bin = _place(boxes, value)
         yield value, subset_of(boxes, boxes.count([tau]), bin).draw(random.Random(0))[0]

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from bpd_exact.engine.count import possible_values
 from bpd_exact.engine.distribution import distribution
-from bpd_exact.engine.subsets.boxes import Boxes, Picked
+from bpd_exact.engine.members import Picked
+from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.aiming import HALF, interpolated, near, simplest, spaced
 from bpd_exact.numbers.rationals import Value
@@ -49,7 +50,7 @@ class Ranks:
     """
 
     def __init__(self, boxes: Boxes) -> None:
-        self._boxes, self._total = boxes, boxes.total
+        self._boxes, self._total = boxes, boxes.weights.total
         self._points: dict[Fraction, Point] = {}
         self._seconds, self._tried = 0.0, list[Fraction]()  # Of the last count.
         self._pivots: list[Fraction] = []  # Values of policies, at which nothing is counted yet.
@@ -112,7 +113,7 @@ class Ranks:
         return low, min((point for point in points if point.least_bad >= rank), default=None)
 
     def _policies(self, weight: int) -> Fraction:
-        return Fraction(weight * self._boxes.distinct, self._total)
+        return Fraction(weight * self._boxes.weights.distinct, self._total)
 
     def _thresholds(
         self, rank: int, least: Value, most: Value, stuck: bool, missed: bool
@@ -169,7 +170,7 @@ class Ranks:
     @cached_property
     def _maze_values(self) -> list[Fraction]:
         boxes = self._boxes
-        if not boxes.deterministic or boxes.distinct <= ENUMERATED:
+        if not boxes.deterministic or boxes.weights.distinct <= ENUMERATED:
             return []
         return in_thread(possible_values, boxes.space, MAZE_VALUES, boxes.memory_limit) or []
 
@@ -204,7 +205,7 @@ class Ranks:
 
     def _enumerate(self) -> None:
         system = self._boxes.coupled.relaxed
-        few = not self._boxes.space.coupled and self._boxes.distinct <= ENUMERATED
+        few = not self._boxes.space.coupled and self._boxes.weights.distinct <= ENUMERATED
         if few and (found := distribution(system, 4 * ENUMERATED)):
             self._learn_values({system.public(v): n for v, n in found.items()}, 0, "values")
 
@@ -235,7 +236,7 @@ class Ranks:
                 else:
                     worst = best = boxes.value(box)
                 if worst == best and low < best < high:
-                    yield best, boxes.weight(box)
+                    yield best, boxes.weights.of_box(box)
                 elif worst < high and best > low:
                     stack += boxes.children(box, choices[0])
 

@@ -24,11 +24,13 @@ def shares_of(subset: Subset) -> Shares:
     """Actions that are alike divide their part by the prior, as do those that cannot matter."""
     boxes = subset.boxes
     shares = prior_shares(boxes.space)
-    for choice, marginals in subset.marginals({}).items():
-        own, each = shares[boxes.names[choice]], boxes.actions[choice]
-        for actions, members, weight in zip(each, marginals, boxes.weights[choice], strict=True):
+    marginals = subset.marginals({})
+    for choice, name in boxes.names.items():
+        for pick, actions in enumerate(boxes.actions[choice]):
+            among_members = Fraction(marginals[choice][pick], subset.weight)
+            among_all = Fraction(boxes.weights.of[choice][pick], boxes.weights.sums[choice])
             for action in actions:
-                own[action] *= Fraction(members * boxes.options[choice], subset.weight * weight)
+                shares[name][action] *= among_members / among_all
     return shares
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from bpd_exact.model.mdp import MDP
+from bpd_exact.counting.examples import reached_choices
+from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.numerals import bounds_text, brief_text, density_text, exact_text, share_text
 from bpd_exact.numbers.rounding import log10
 from bpd_exact.numbers.units import Units
 from bpd_exact.output.estimates import estimate_json
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.results.estimate import standing_text
-from bpd_exact.solving.values import Completion, reached_states
+from bpd_exact.solving.values import Completion
 from bpd_exact.text.tables import aligned
 
 SIDES = ("below", "equal", "above", "undecided")
@@ -90,16 +91,16 @@ def exact_density_text(density: Fraction) -> str:
     return f"{text} (exact), about {rounded}"
 
 
-def example_json(mdp: MDP, example: Completion, units: Units) -> dict[str, Any]:
+def example_json(space: PolicySpace, example: Completion, units: Units) -> dict[str, Any]:
     return {
         "value": exact_text(units.shown(example.value)),
         "policy": example.policy,
-        "unreached": _unreached(mdp, example),
+        "unreached": _unreached(space, example),
     }
 
 
-def example_line(mdp: MDP, example: Completion, units: Units) -> str:
-    unreached = _unreached(mdp, example)
+def example_line(space: PolicySpace, example: Completion, units: Units) -> str:
+    unreached = _unreached(space, example)
     left_out = set(unreached)
     picks = ", ".join(f"{s}: {action}" for s, action in example.policy.items() if s not in left_out)
     line = f"at {brief_text(units.shown(example.value))}: {{{picks}}}"
@@ -108,6 +109,6 @@ def example_line(mdp: MDP, example: Completion, units: Units) -> str:
     return line
 
 
-def _unreached(mdp: MDP, example: Completion) -> list[str]:
-    reached = set(reached_states(mdp, example.policy))
+def _unreached(space: PolicySpace, example: Completion) -> list[str]:
+    reached = set(reached_choices(space, example.policy))
     return [state for state in example.policy if state not in reached]

@@ -1,5 +1,6 @@
 """Each way of holding a subset, against the reference or against counts of boxes."""
 
+import copy
 import random
 from collections import Counter
 from fractions import Fraction
@@ -8,47 +9,59 @@ import pytest
 from scipy.stats import chisquare
 
 import bpd_exact as bpd
-from bpd_exact.engine.methods.completions import Completions
+from bpd_exact.engine.diagrams.sums import sum_members
+from bpd_exact.engine.interface import Method
+from bpd_exact.engine.methods import COUPLED_METHODS, METHODS
 from bpd_exact.engine.methods.kernel import Kernel
-from bpd_exact.engine.methods.paths import Paths
-from bpd_exact.engine.methods.reachability import Reachability
 from bpd_exact.engine.subsets.boxes import Boxes
-from bpd_exact.engine.subsets.diagram import DiagramSubset, tree_diagram
-from bpd_exact.engine.subsets.kernel import KernelSubset
+from bpd_exact.engine.subsets.choosing import wanted_of
 from bpd_exact.engine.subsets.subset import Subset
-from bpd_exact.engine.subsets.sums import sum_diagram
-from bpd_exact.engine.subsets.sweeps import path_diagram, tie_diagram
 from bpd_exact.explaining.shares import shares_of
-from bpd_exact.numbers.rationals import to_flint
-from tests.explaining.truth import Truth, random_maze, random_model
+from tests.explaining.truth import Truth, random_maze, random_model, random_space
+
+
+def forced(boxes, taus, bin):
+    """A request that no method declines for being small, or for fear of a long search."""
+    weights = copy.copy(boxes.weights)
+    weights.distinct = 10**6
+    return wanted_of(boxes, taus, bin)._replace(weights=weights, patient=True)
 
 
 def every_way(boxes, taus, bin):
-    """Each subset that applies, by name."""
-    question, counts, thresholds = boxes.plan.question, boxes.count(taus), [*map(to_flint, taus)]
+    """Each subset that applies, by the id of its method."""
+    counts = boxes.count(taus)
     yield "counts", Subset(boxes, counts, bin)
-    for kind in Completions, Paths, Reachability, Kernel:
-        for method in kind.offers(question, thresholds):
-            if list(method.bins.thresholds) != thresholds:
-                continue
-            if kind is Kernel:
-                yield kind.id, KernelSubset(boxes, counts, bin, method)
-            else:
-                diagram = tree_diagram(method, method.root(), bin, 10**6)
-                yield kind.id, DiagramSubset(boxes, counts, bin, diagram)
-    for swept in path_diagram, tie_diagram, sum_diagram:
-        if diagram := swept(question, thresholds, bin):
-            yield swept.__name__, DiagramSubset(boxes, counts, bin, diagram)
+    for kind in boxes.plan.kinds:
+        members = kind.members(boxes.plan.question, forced(boxes, taus, bin))
+        if members:
+            yield kind.id, Subset(boxes, counts, bin, members)
 
 
-def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():
-    met = Counter()
+def sum_of_four(rng):
+    rows = [(s, a, "end", 1, Fraction(rng.randint(-4, 4), 3)) for s in range(4) for a in "abc"]
+    return bpd.MDP(rows, gamma="1/2", start={0: "1/2", 1: "1/4", 2: "1/8", 3: "1/8"})
+
+
+def spaces():
     for seed in range(22):
         rng = random.Random(seed)
         mdp = random_maze(rng) if seed % 2 else random_model(rng)
         prior = {mdp.actions(mdp.states[0])[0]: 3} if seed % 3 == 0 else None
-        truth = Truth(bpd.PolicySpace(mdp, prior=prior))
-        boxes = Boxes(truth.space)
+        yield bpd.PolicySpace(mdp, prior=prior)
+    for seed in range(10):
+        rng = random.Random(seed)
+        mdp = random_maze(rng)
+        prior = {mdp.actions(mdp.states[0])[0]: 1 + seed % 2}
+        yield bpd.PolicySpace(mdp, horizon=rng.randint(2, 5), prior=prior)
+    for seed in range(4):
+        yield bpd.PolicySpace(sum_of_four(random.Random(seed)), prior={"a": 1 + seed})
+    yield from map(random_space, (4, 6, 12, 14))  # With groups.
+
+
+def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():
+    met = Counter()
+    for seed, space in enumerate(spaces()):
+        rng, truth, boxes = random.Random(seed), Truth(space), Boxes(space)
         for tau in {*truth.thresholds(rng), truth.values[0]} - {truth.values[-1], float("-inf")}:
             box = {rng.choice(list(boxes.names)): 1}
             within = []
@@ -57,7 +70,9 @@ def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():
                 within.append((subset.marginals(box), subset.weigh(box)))
                 met[name] += 1
             assert all(each == within[0] for each in within), seed
-    assert sum(times >= 6 for times in met.values()) >= 7, met
+    for kind in *METHODS, *COUPLED_METHODS:
+        offers_sets = kind.members.__func__ is not Method.members.__func__
+        assert met[kind.id] >= 6 or not offers_sets, (kind.id, met)
 
 
 def test_every_way_covers_the_policies_between_two_thresholds():
@@ -73,31 +88,13 @@ def test_every_way_covers_the_policies_between_two_thresholds():
 @pytest.mark.parametrize("seed", range(4))
 def test_partial_sums_give_the_reference_shares_and_every_bin(seed):
     rng = random.Random(seed)
-    rows = [(s, a, "end", 1, Fraction(rng.randint(-4, 4), 3)) for s in range(4) for a in "abc"]
-    mdp = bpd.MDP(rows, gamma="1/2", start={0: "1/2", 1: "1/4", 2: "1/8", 3: "1/8"})
-    truth = Truth(bpd.PolicySpace(mdp, prior={"a": 1 + seed}))
+    truth = Truth(bpd.PolicySpace(sum_of_four(rng), prior={"a": 1 + seed}))
     boxes, (low, high) = Boxes(truth.space), sorted(truth.thresholds(rng))
     for taus in [low], [high + Fraction(1, 99)], [low, high], [Fraction(-(10**30))]:
         for bin in range(2 * len(taus) + 1):  # A subset checks its diagram against the count.
-            diagram = sum_diagram(boxes.plan.question, [*map(to_flint, taus)], bin)
-            subset = DiagramSubset(boxes, boxes.count(taus), bin, diagram)
+            members = sum_members(boxes.plan.question, wanted_of(boxes, taus, bin))
+            subset = Subset(boxes, boxes.count(taus), bin, members)
         assert shares_of(subset) == truth.shares(taus[-1])
-
-
-def test_the_sweep_of_paths_gives_the_reference_shares_under_a_horizon():
-    met = 0
-    for seed in range(10):
-        rng = random.Random(seed)
-        mdp = random_maze(rng)
-        prior = {mdp.actions(mdp.states[0])[0]: 1 + seed % 2}
-        truth = Truth(bpd.PolicySpace(mdp, horizon=rng.randint(2, 5), prior=prior))
-        boxes = Boxes(truth.space)
-        for tau in truth.thresholds(rng):
-            if diagram := path_diagram(boxes.plan.question, [to_flint(tau)], 2):
-                subset = DiagramSubset(boxes, boxes.count([tau]), 2, diagram)
-                assert shares_of(subset) == truth.shares(tau), seed
-                met += 1
-    assert met >= 10
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -107,10 +104,10 @@ def test_the_kernel_gathers_in_its_lanes_what_counts_of_boxes_give(seed):
     boxes = Boxes(bpd.PolicySpace(mdp, prior=[None, {"a0": 2}, {"a0": 997, "a1": 50}][seed % 3]))
     values = (boxes.value(boxes.filled({}, rng)) for _ in range(99))
     tau = next((value for value in values if isinstance(value, Fraction)), Fraction(3))
-    (method,) = Kernel.offers(boxes.plan.question, [to_flint(tau)])
     for bin in 0, 2:
-        subset = KernelSubset(boxes, boxes.count([tau]), bin, method)
-        assert subset.marginals({}) == Subset.marginals(subset, {})
+        counts = boxes.count([tau])
+        members = Kernel.members(boxes.plan.question, forced(boxes, [tau], bin))
+        assert members.marginals({}).by_pick == Subset(boxes, counts, bin).marginals({})
 
 
 @pytest.mark.parametrize(("bin", "tau"), [(0, -1), (1, 0), (2, 0)])

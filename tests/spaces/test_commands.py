@@ -279,7 +279,6 @@ def test_a_group_needs_an_action_that_all_its_states_have():
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        ("count --tau 0 --horizon 3 --show 1", "--show"),
         ("count --tau 0 --horizon 3 --certificate proof.jsonl", "--horizon"),
         ("count --tau 0 --fully-observed", "POMDP"),
         ("estimate --tau 0 --horizon 3 --method rare", "rare"),

@@ -12,9 +12,12 @@ from flint import fmpq, fmpz, fmpz_poly
 from bpd_exact.engine.bins import Bins
 from bpd_exact.engine.distribution import Spread, enumerate_values, independent_parts
 from bpd_exact.engine.interface import (
+    QUICK_POLICIES,
     Computation,
     Question,
+    Wanted,
 )
+from bpd_exact.engine.members import Members
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import from_flint
 from bpd_exact.runtime.blocking import in_process
@@ -68,6 +71,14 @@ class Sums(Computation):
                 finite,
                 Adding(scaled, _meet, sums * SUM_SECONDS),
             )
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        if question.coupled or wanted.weights.distinct <= QUICK_POLICIES:
+            return None
+        from bpd_exact.engine.diagrams.sums import sum_members
+
+        return sum_members(question, wanted)
 
     def __init__(
         self,

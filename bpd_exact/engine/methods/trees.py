@@ -11,14 +11,19 @@ from bpd_exact.engine.interface import (
     Budget,
     Picks,
     Progress,
+    Question,
     Search,
+    Wanted,
 )
+from bpd_exact.engine.members import Members
 from bpd_exact.engine.memo import Memo
 from bpd_exact.model.system import System
 from bpd_exact.runtime.deadline import Stopped, now
 from bpd_exact.runtime.errors import BPDError
 
 Node = TypeVar("Node")
+
+FEW_SPLITS = 1000  # A brief try at a diagram.
 
 
 @dataclass(slots=True)
@@ -39,6 +44,20 @@ class Tree(Search, Generic[Node]):
         self.system, self.bins = system, bins
         self._options = system.options
         self._memo, self._tag = Memo(0) if memo is None else memo, object()
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        """A diagram of the search itself. One that merges subtrees is always worth a brief try."""
+        if not (wanted.patient or cls.merging):
+            return None
+        tree = cls.offer_for_all(question, wanted.thresholds)
+        if tree is None:
+            return None
+        from bpd_exact.engine.diagrams.diagram import NODE_BYTES, DiagramMembers
+        from bpd_exact.engine.diagrams.retracing import retraced
+
+        most_splits = question.memory // (4 * NODE_BYTES) if wanted.patient else FEW_SPLITS
+        return DiagramMembers(retraced(tree, tree.root(), wanted.bin, most_splits), wanted.weights)
 
     @abstractmethod
     def root(self) -> Node:

@@ -15,6 +15,7 @@ class Known:
         self.policies = policies
         self.sides = dict.fromkeys(thresholds, Sides())
         self.methods: dict[fmpq, str] = {}  # The name of the last to prove more there.
+        self.finishers: dict[fmpq, str] = {}  # The id of the method that ended the count there.
 
     def undecided(self, thresholds: Sequence[fmpq] | None = None) -> list[fmpq]:
         """The thresholds, among those given or else all, at which some policy has no side yet."""

@@ -11,7 +11,6 @@ from bpd_exact.engine.interface import (
     Budget,
     Computation,
     Method,
-    Pick,
     Progress,
     Results,
     Search,
@@ -34,7 +33,6 @@ class BoxLedger:
     lent: list[list[Box]] = field(default_factory=list)
     dropped: bool = False
     splits: int = 0
-    picked: Counter[Pick] = field(default_factory=Counter)  # The sum of ``Progress.picked``.
 
     @property
     def open(self) -> list[Box]:
@@ -73,7 +71,6 @@ class BoxLedger:
         self.waiting += progress.open
         self.splits += progress.splits
         self.dropped |= progress.dropped
-        self.picked.update(progress.picked)
 
     def tally(self) -> Tally:
         """Every policy, in the narrowest span that is proved for it."""

@@ -208,6 +208,10 @@ class Schedule:
             method = ledger.method
             factor = self._plan.reduced.factor
             self._known.learn(method.bins.thresholds, ledger.tally(), factor, method.name)
+            undecided = set(self._known.undecided(method.bins.thresholds))
+            for tau in method.bins.thresholds:
+                if tau not in undecided:
+                    self._known.finishers.setdefault(tau, method.id)
 
     def _show_and_save(self) -> None:
         if self._shown:

@@ -2,15 +2,14 @@
 
 import math
 import random
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 from bpd_exact.engine.count import cores, count_space, table_bytes
 from bpd_exact.engine.interface import Question
+from bpd_exact.engine.members import ChoiceWeights, Picked, drawn
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.model.coupled import Coupled, within
 from bpd_exact.model.space import PolicySpace
@@ -21,11 +20,8 @@ from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.coupled import CoupledValues
 from bpd_exact.solving.linear import policy_value
 
-Picked: TypeAlias = Mapping[int, int]
-"""A box: the pick made in each of some choices. A pick stands for actions that are alike."""
-
-Weights: TypeAlias = Mapping[str, Mapping[str, int]]
-"""By the names of a choice and an action."""
+NamedWeights: TypeAlias = Mapping[str, Mapping[str, int]]
+"""The weight of each action that is allowed, by the names of the choice and the action."""
 
 
 class Bound(NamedTuple):
@@ -37,94 +33,132 @@ class Bound(NamedTuple):
 
 
 class Boxes:
+    """A space in its reduced form, where a pick stands for actions that are alike.
+
+    ``names`` has the name of each choice that has several picks, and ``actions[choice][pick]``
+    the names of that pick's actions. ``jobs`` and ``memory_limit`` hold for every count.
+    """
+
     def __init__(
         self, space: PolicySpace, jobs: int | None = None, memory_limit: float | None = None
     ) -> None:
-        self.space, self.memory_limit = space, memory_limit
+        self.space = space
         self.jobs = cores() if jobs is None else jobs
+        self.memory_limit = memory_limit
         self.plan = Plan(space, table_bytes(memory_limit))
-        system, numbers, actions, _ = self.plan.reduced
-        copies = [[row.copies for row in rows] for rows in system.rows]
-        alone = [[state] for state in range(len(copies))]
-        self.coupled = self.plan.question.coupled or Coupled(system, alone, copies, None, ())
-        owner = {each.states[0]: name for name, each in space.choices.items()}
-        names = [*space.choices] if space.coupled else [owner.get(s, s) for s in space.model.states]
-        self.names: dict[int, str] = {}  # Of the choices with several picks.
-        self.actions: dict[int, list[list[str]]] = {}  # [choice][pick]
-        for choice, (number, picks) in enumerate(zip(numbers, actions, strict=True)):
-            if len(picks) > 1:
-                self.names[choice], own = names[number], [*space.choices[names[number]].weights]
-                self.actions[choice] = [[own[a] for a in alike] for alike in picks]
+        self.coupled = self.plan.question.coupled or self._one_choice_for_each_state()
+        self.weights = ChoiceWeights(self.coupled.weights)
+        self.finishers: dict[Fraction, str] = {}  # The method that ended each count of the space.
+        self.names: dict[int, str] = {}
+        self.actions: dict[int, list[list[str]]] = {}
+        self._name_the_choices()
         self._values = CoupledValues(self.coupled)
-        self.weights = self.coupled.weights
-        self.options = list(map(sum, self.weights))
-        self.total = math.prod(self.options)
-        self.distinct = math.prod(map(len, self.weights))
+
+    def _one_choice_for_each_state(self) -> Coupled:
+        system = self.plan.reduced.system
+        copies = [[row.copies for row in rows] for rows in system.rows]
+        return Coupled(system, [[state] for state in range(len(copies))], copies, None, ())
+
+    def _name_the_choices(self) -> None:
+        space = self.space
+        reduced = self.plan.reduced
+        if space.coupled:
+            names = list(space.choices)
+        else:
+            owner = {choice.states[0]: name for name, choice in space.choices.items()}
+            names = [owner.get(state, state) for state in space.model.states]
+        for choice, (number, picks) in enumerate(zip(reduced.states, reduced.actions, strict=True)):
+            if len(picks) > 1:
+                actions = list(space.choices[names[number]].weights)
+                self.names[choice] = names[number]
+                self.actions[choice] = [[actions[each] for each in alike] for alike in picks]
 
     @cached_property
     def deterministic(self) -> bool:
         return Question(self.coupled.relaxed, self.plan.memory).deterministic
 
-    def weight(self, box: Picked) -> int:
-        made = math.prod(self.weights[choice][pick] for choice, pick in box.items())
-        return self.total // math.prod(self.options[choice] for choice in box) * made
-
     def children(self, box: Picked, choice: int) -> list[Picked]:
-        return [{**box, choice: pick} for pick in range(len(self.weights[choice]))]
+        """The boxes into which the picks of an open choice divide a box."""
+        return [{**box, choice: pick} for pick in range(len(self.weights.of[choice]))]
 
     def filled(self, box: Picked, rng: random.Random) -> Picked:
         """A policy of the box, drawn by weight."""
-        return {c: box[c] if c in box else drawn(w, rng) for c, w in enumerate(self.weights)}
+        return {
+            choice: box[choice] if choice in box else drawn(weights, rng)
+            for choice, weights in enumerate(self.weights.of)
+        }
 
     def policy(self, box: Picked, rng: random.Random | None = None) -> dict[str, str]:
         """A policy of the box by name: the first, or one drawn by weight."""
+        policy = {}
+        for name, weights in self.allowed(box).items():
+            place = drawn(list(weights.values()), rng) if rng else 0
+            policy[name] = list(weights)[place]
+        return policy
+
+    def box_of(self, policy: Mapping[str, str]) -> Picked:
+        """The smallest box that holds the policies which agree with a partial policy by name."""
         return {
-            name: list(some)[drawn(list(some.values()), rng) if rng else 0]
-            for name, some in self.allowed(box).items()
+            choice: pick
+            for choice, name in self.names.items()
+            if name in policy
+            for pick, actions in enumerate(self.actions[choice])
+            if policy[name] in actions
         }
 
     def reached(self, policy: Mapping[str, str]) -> list[str]:
         """The choices of a policy that bear on its value, nearest to the start first."""
-        box = {
-            choice: next(
-                pick for pick, some in enumerate(picks) if policy[self.names[choice]] in some
-            )
-            for choice, picks in self.actions.items()
-        }
-        states = within(self.coupled.restricted(box), (h := self.coupled.horizon) and h - 1)
-        choices = dict.fromkeys(self.coupled.choice_of.get(state, -1) for state in states)
+        system = self.coupled.restricted(self.box_of(policy))
+        horizon = self.coupled.horizon
+        states = within(system, None if horizon is None else horizon - 1)
+        choices = dict.fromkeys(self.coupled.choice_of.get(state) for state in states)
         return [self.names[choice] for choice in choices if choice in self.names]
 
-    def allowed(self, box: Picked) -> Weights:
-        weights = {name: choice.weights for name, choice in self.space.choices.items()}
+    def allowed(self, box: Picked) -> NamedWeights:
+        """The actions that the policies of a box may take, with their weights."""
+        allowed = {name: choice.weights for name, choice in self.space.choices.items()}
         for choice in box.keys() & self.names.keys():
             name = self.names[choice]
-            weights[name] = {a: weights[name][a] for a in self.actions[choice][box[choice]]}
-        return weights
+            actions = self.actions[choice][box[choice]]
+            allowed[name] = {action: allowed[name][action] for action in actions}
+        return allowed
 
-    def count(self, thresholds: Sequence[Fraction], weights: Weights | None = None) -> list[Count]:
+    def count(
+        self, thresholds: Sequence[Fraction], weights: NamedWeights | None = None
+    ) -> list[Count]:
         """Count the space, or the one with these weights instead. Other actions are forbidden."""
-        space = self.space if weights is None else _reweighted(self.space, weights)
-        return count_space(space, thresholds, jobs=self.jobs, memory_limit=self.memory_limit)
+        return count_space(
+            self.space if weights is None else _reweighted(self.space, weights),
+            thresholds,
+            jobs=self.jobs,
+            memory_limit=self.memory_limit,
+            finishers=self.finishers if weights is None else None,
+        )
 
     def value(self, box: Picked) -> Value:
         """The value of the first policy of the box."""
-        picks = [box.get(choice, 0) for choice in range(len(self.weights))]
+        picks = [box.get(choice, 0) for choice in range(len(self.weights.of))]
         system = self.coupled.relaxed
-        coupled = self.space.coupled
-        return system.public(self._values.exact(picks) if coupled else policy_value(system, picks))
+        if self.space.coupled:
+            return system.public(self._values.exact(picks))
+        return system.public(policy_value(system, picks))
 
     def bound(
         self, box: Picked, best: bool, hint: Sequence[int] | None = None, tight: bool = True
     ) -> Bound:
-        """The best value, or the worst, if each state and step could choose on its own."""
+        """The best value in a box, or the worst, if each state and step could choose on its own.
+
+        Unless it must be ``tight``, it may be a quicker bound on that value.
+        """
         system = self.coupled.restricted(box)
-        if self.coupled.horizon:
-            tight |= self._values.small
-            worth = self._values.extreme(box, best) if tight else self._values.bounds(box)[best]
-            return Bound(system.public(worth), None, tight)
-        low, high, rows, _ = optimum(system, best, hint=hint, enough=None if tight else any_bounds)
-        return Bound(system.public(high if best else low), rows, low == high)
+        if not self.coupled.horizon:
+            found = optimum(system, best, hint=hint, enough=None if tight else any_bounds)
+            value = found.high if best else found.low
+            return Bound(system.public(value), found.picks, tight=found.low == found.high)
+        if tight or self._values.small:
+            return Bound(system.public(self._values.extreme(box, best)), None)
+        low, high = self._values.bounds(box)
+        return Bound(system.public(high if best else low), None, tight=False)
 
     @cached_property
     def ends(self) -> tuple[Bound, Bound]:
@@ -139,31 +173,27 @@ class Boxes:
 
     @cached_property
     def beyond_finite(self) -> Fraction:
-        """More than any finite value, in size.
+        """A power of two that exceeds the size of every finite value.
 
         From a state that is left for good, some path that repeats no state stops or joins a loop.
+        Its chance is at least the product of each state's least, which bounds the expected steps.
         """
         system = self.coupled.relaxed
         reward = max(abs(row.reward) for rows in [[system.start], *system.rows] for row in rows)
-        least = (
-            min(p for row in rows for p in (*row.moves.values(), row.stop) if p)
+        least_chances = (
+            min(chance for row in rows for chance in (*row.moves.values(), row.stop) if chance)
             for rows in system.rows
         )
-        steps = len(system.rows) / math.prod(least, start=ONE)
+        steps = len(system.rows) / math.prod(least_chances, start=ONE)
         return Fraction(2) ** math.ceil(from_flint(2 * reward * (steps + 1))).bit_length()
 
 
-def drawn(weights: Sequence[int], rng: random.Random) -> int:
-    """An index, with a chance in exact proportion to its weight."""
-    running = list(accumulate(weights))
-    return bisect_right(running, rng.randrange(running[-1]))
-
-
-def _reweighted(space: PolicySpace, weights: Weights) -> PolicySpace:
-    choices = space.choices.items()
-    return PolicySpace(
-        space.model,
-        prior={name: dict.fromkeys(each.weights, 0) | {**weights[name]} for name, each in choices},
-        groups={state: name for name, each in choices for state in each.states},
-        horizon=None if space.timed else space.horizon,
-    )
+def _reweighted(space: PolicySpace, weights: NamedWeights) -> PolicySpace:
+    """The space with these weights as its prior, and weight 0 for every other action."""
+    prior = {}
+    groups = {}
+    for name, choice in space.choices.items():
+        prior[name] = dict.fromkeys(choice.weights, 0) | dict(weights[name])
+        groups |= dict.fromkeys(choice.states, name)
+    horizon = None if space.timed else space.horizon
+    return PolicySpace(space.model, prior=prior, groups=groups, horizon=horizon)

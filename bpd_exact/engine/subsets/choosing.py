@@ -1,81 +1,68 @@
-"""How to hold a subset: by the structure that its count could use."""
+"""Ask the methods for the policies of a bin."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import partial
-from typing import Any
 
-from flint import fmpq
-
-from bpd_exact.engine.interface import Method, TooLarge
-from bpd_exact.engine.methods import METHODS
-from bpd_exact.engine.methods.kernel import Kernel
-from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.engine.bins import Tally
+from bpd_exact.engine.interface import QUICK_POLICIES, Box, Search, TooLarge, Wanted
+from bpd_exact.engine.members import Members, Picked
+from bpd_exact.engine.scheduling.ledger import BoxLedger
+from bpd_exact.engine.scheduling.workers import WorkerPool
 from bpd_exact.engine.subsets.boxes import Boxes
-from bpd_exact.engine.subsets.diagram import NODE_BYTES, Diagram, DiagramSubset, tree_diagram
-from bpd_exact.engine.subsets.subset import Subset
-from bpd_exact.engine.subsets.sums import sum_diagram
+from bpd_exact.engine.subsets.subset import Subset, weight_in_bin
 from bpd_exact.numbers.rationals import to_flint
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.blocking import in_thread
+from bpd_exact.runtime.deadline import check
 
-FEW_POLICIES = 256  # Exact arithmetic on so many takes less time than loading a kernel.
-FEW_SPLITS = 1000  # A search that merges gets so many before a sweep is tried.
-ENUMERATED = 1 << 14  # Any search is quick on so many policies.
+FIRST_ROUND, LONGEST_ROUND = 0.1, 2.0  # Seconds of searching between looks at what is found.
 
 
 def subset_of(boxes: Boxes, counts: Sequence[Count], bin: int) -> Subset:
     """The policies in a bin of the thresholds of these counts, which rise."""
-    plain = Subset(boxes, counts, bin)
-    if plain.weight in (0, boxes.total):
-        return plain
-    return in_thread(_structured, boxes, counts, bin) or plain
+    total = boxes.weights.total
+    if weight_in_bin(counts, bin, total) in (0, total):
+        return Subset(boxes, counts, bin)
+    members = in_thread(_offered, boxes, [count.tau for count in counts], bin)
+    return Subset(boxes, counts, bin, members)
 
 
-def _structured(boxes: Boxes, counts: Sequence[Count], bin: int) -> Subset | None:
-    thresholds = [to_flint(count.tau) for count in counts]
-    search = None if boxes.space.coupled else _first_search(boxes, thresholds)
-    quick = search and (boxes.distinct <= ENUMERATED or search.name in {c.method for c in counts})
-    for build in _diagrams(boxes, search, bool(quick), thresholds, bin):
+def wanted_of(boxes: Boxes, taus: Sequence[Fraction], bin: int) -> Wanted:
+    """The request for a bin of some rising thresholds."""
+    return Wanted(list(map(to_flint, taus)), bin, boxes.weights, partial(_run, boxes))
+
+
+def _offered(boxes: Boxes, taus: Sequence[Fraction], bin: int) -> Members | None:
+    """The members as the first method to offer them holds them.
+
+    All methods are asked for a set that costs little. Then a search that is known to end is run
+    again. Only that last step depends on timing: on which method finished the count.
+    """
+    wanted = wanted_of(boxes, taus, bin)
+    requests = [(kind, wanted) for kind in boxes.plan.kinds]
+    finishers = {boxes.finishers.get(tau) for tau in taus}
+    any_would_end = boxes.weights.distinct <= QUICK_POLICIES
+    for kind in boxes.plan.kinds:
+        if issubclass(kind, Search) and (any_would_end or kind.id in finishers):
+            requests.append((kind, wanted._replace(patient=True)))
+    for kind, request in requests:
         with contextlib.suppress(TooLarge):
-            if diagram := build():
-                return DiagramSubset(boxes, counts, bin, diagram)
-    if quick and isinstance(search, Kernel):
-        from bpd_exact.engine.subsets.kernel import KernelSubset
-
-        return KernelSubset(boxes, counts, bin, search)
+            members = kind.members(boxes.plan.question, request)
+            if members is not None:
+                return members
     return None
 
 
-def _first_search(boxes: Boxes, thresholds: list[fmpq]) -> Method:
-    return next(
-        method
-        for kind in METHODS
-        if issubclass(kind, Tree) or (issubclass(kind, Kernel) and boxes.distinct > FEW_POLICIES)
-        for method in kind.offers(boxes.plan.question, thresholds)
-        if list(method.bins.thresholds) == thresholds
-    )
-
-
-def _diagrams(
-    boxes: Boxes, search: Method | None, quick: bool, thresholds: list[fmpq], bin: int
-) -> Iterator[Callable[[], Diagram | None]]:
-    """Ways to build one, in turn. Only the last depends on timing: on whose count ended first."""
-    question = boxes.plan.question
-
-    def followed(tree: Tree[Any], most: int) -> Diagram:
-        return tree_diagram(tree, tree.root(), bin, most)
-
-    if search and boxes.distinct > ENUMERATED:
-        yield partial(sum_diagram, question, thresholds, bin)
-    merging = isinstance(search, Tree) and search.merging
-    if isinstance(search, Tree) and merging:
-        yield partial(followed, search, FEW_SPLITS)
-    if (merging or boxes.deterministic) and boxes.distinct > FEW_POLICIES:
-        from bpd_exact.engine.subsets.sweeps import path_diagram, tie_diagram
-
-        yield partial(path_diagram, question, thresholds, bin)
-        if merging:
-            yield partial(tie_diagram, question, thresholds, bin)
-    if isinstance(search, Tree) and quick:
-        yield partial(followed, search, question.memory // NODE_BYTES // 4)
+def _run(boxes: Boxes, search: Search, box: Picked) -> Iterator[Tally]:
+    """Have the workers search a box to its end, yielding what is settled after each round."""
+    whole = Box(tuple(box.items()), boxes.weights.of_box(box), (0, search.bins.last))
+    ledger = BoxLedger(search, whole.policies, [whole])
+    pool = WorkerPool(boxes.plan, boxes.jobs)
+    seconds = FIRST_ROUND
+    while ledger.open:
+        check()
+        pool.drive([ledger], seconds)
+        yield ledger.settled
+        seconds = min(2 * seconds, LONGEST_ROUND)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from flint import fmpq
 
-from bpd_exact.engine.interface import Method, Question
+from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
+from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.frontier.lengths import LONGEST, Edge, Lengths
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.model.coupled import Coupled
@@ -25,6 +26,18 @@ class HorizonPaths(PathSweep):
             largest, clearing = sweep._largest, sweep._clearing
             if sweep.links is not None and sweep.fits(largest, question.memory, clearing):
                 yield sweep
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        if wanted.weights.distinct <= FEW_POLICIES:
+            return None
+        coupled = question.coupled
+        lengths = horizon_lengths(coupled) if coupled else None
+        if not coupled or not lengths:
+            return None
+        by_states = Question(weighted(coupled), question.memory)
+        sweep = cls(by_states, wanted.thresholds, lengths, directed=True)
+        return sweep._traced(wanted, coupled.choice_of.__getitem__, question.memory)
 
 
 def weighted(coupled: Coupled) -> System:

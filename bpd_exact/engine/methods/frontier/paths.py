@@ -8,14 +8,15 @@ states, of the share of their actions that follow it.
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from flint import fmpq
 
 from bpd_exact.engine.bins import Tally
-from bpd_exact.engine.interface import Method, Question
+from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
+from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.frontier.codes import (
     ENTERING,
     EXIT,
@@ -53,6 +54,38 @@ class PathSweep(Sweep):
             largest, clearing = sweep._largest, sweep._clearing
             if sweep.links is not None and sweep.fits(largest, question.memory, clearing):
                 yield sweep
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        if wanted.weights.distinct <= FEW_POLICIES:
+            return None
+        lengths = lengths_of(question)
+        if not lengths:
+            return None
+        sweep = cls(question, wanted.thresholds, lengths, directed=True)
+        return sweep._traced(wanted, lambda state: state, question.memory)
+
+    def _traced(
+        self, wanted: Wanted, choice_of: Callable[[int], int], memory: int
+    ) -> Members | None:
+        """The members, from the layers of a directed sweep, which follows only paths that end."""
+        if self.links is None:
+            return None
+        from bpd_exact.engine.diagrams.diagram import ComplementMembers, DiagramMembers
+        from bpd_exact.engine.methods.frontier.diagrams import path_diagram
+
+        # If the cycles are members, the diagram holds the paths that are not.
+        complement = self.cycling == wanted.bin
+        accepted = [
+            [(bin == wanted.bin) != complement for bin in kind[: self.longest + 1]]
+            for kind in self.kinds
+        ]
+        lengths = [link.length for link in self.links]
+        takings = [(choice_of(link.edge.tail), link.edge.picks) for link in self.links]
+        diagram = path_diagram(self, lengths, takings, accepted, self.longest, memory)
+        if complement:
+            return ComplementMembers(diagram, wanted.weights)
+        return DiagramMembers(diagram, wanted.weights)
 
     def __init__(
         self,

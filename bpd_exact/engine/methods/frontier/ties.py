@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 from flint import fmpq
 
 from bpd_exact.engine.bins import EQUAL, Bins, Tally
-from bpd_exact.engine.interface import Method, Question
+from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
+from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.frontier.codes import SLACK
 from bpd_exact.engine.methods.frontier.order import GROWTH, Slots, narrow_orders, undirected
 from bpd_exact.engine.methods.frontier.sweep import Sweep
@@ -57,6 +58,24 @@ class TieSweep(Sweep):
                 if all(each.seconds > QUICK for each in usable):
                     usable += [way] * way.fits(way._swept, question.memory)
             yield from sorted(usable, key=lambda way: way.seconds)[:1]
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        if wanted.weights.distinct <= FEW_POLICIES:
+            return None
+        if len(wanted.thresholds) > 1:
+            return None
+        sweep = cls.offer_for_all(question, wanted.thresholds)
+        if sweep is None or wanted.bin not in (EQUAL, sweep.side):
+            return None
+        from bpd_exact.engine.diagrams.diagram import ComplementMembers, DiagramMembers
+        from bpd_exact.engine.methods.frontier.diagrams import tie_diagram
+
+        arcs = [[(fixing.state, picks) for picks in fixing.picks] for fixing in sweep.fixings]
+        diagram = tie_diagram(sweep, arcs, sweep.first != SLACK, question.memory)
+        if wanted.bin == EQUAL:
+            return DiagramMembers(diagram, wanted.weights)
+        return ComplementMembers(diagram, wanted.weights)
 
     def __init__(self, ties: Ties, choices: Choices, order: list[int]) -> None:
         self.bins, self.side, self._policies = Bins([ties.tau], 0), ties.side, ties.system.policies

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from flint import fmpq
 
-from bpd_exact.engine.interface import Method, Question, Search
+from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Search, Wanted
+from bpd_exact.engine.members import Members
 
 # The kernel keeps a dense table for each depth. Larger systems take the sparse method.
 MOST_STATES, MOST_ENTRIES = 128, 1 << 24
@@ -36,3 +37,11 @@ class Kernel(Search):
                 if method := CompiledKernel.of(system, bins, question.best, question.worst):
                     method.unit_bytes = 16 * entries
                     yield method
+
+    @classmethod
+    def members(cls, question: Question, wanted: Wanted) -> Members | None:
+        if not wanted.patient or wanted.weights.distinct <= FEW_POLICIES:
+            return None
+        from bpd_exact.engine.methods.kernel.members import kernel_members
+
+        return kernel_members(question, wanted)

@@ -1,0 +1,102 @@
+"""A decision diagram from a search in exact arithmetic, which is run again and written down."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bpd_exact.engine.bins import Span
+from bpd_exact.engine.diagrams.diagram import ALL, NONE, Diagram, Level
+from bpd_exact.engine.interface import TooLarge
+from bpd_exact.model.system import System
+from bpd_exact.runtime.deadline import check
+
+
+class Branching(Protocol):
+    """The part of a ``Tree`` that is needed here."""
+
+    system: System
+
+    def span(self, node: Any) -> Span: ...
+
+    def branch(self, node: Any) -> int: ...
+
+    def child(self, node: Any, state: int, action: int) -> Any: ...
+
+    def key(self, node: Any) -> Hashable: ...
+
+
+class _Split(NamedTuple):
+    """A node of the search, with the diagram's nodes for those of its children that are done."""
+
+    node: Any
+    key: Hashable
+    state: int
+    children: list[int]
+
+
+class _Builder:
+    """Numbers the nodes of a diagram from the bottom up, and makes none twice."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[int, ...], int] = {}  # By the state, then the children.
+        self._heights = [0, 0]
+
+    def node(self, state: int, children: list[int]) -> int:
+        if len(set(children)) == 1:
+            return children[0]
+        key = state, *children
+        if key not in self._numbers:
+            self._numbers[key] = len(self._heights)
+            self._heights.append(1 + max(self._heights[child] for child in children))
+        return self._numbers[key]
+
+    def diagram(self, root: int) -> Diagram:
+        alike = defaultdict(list)
+        for (state, *children), number in self._numbers.items():
+            alike[self._heights[number], state].append([number, *children])
+        levels = []
+        for (_, state), rows in sorted(alike.items()):
+            table = np.array(rows, np.int64)
+            arcs = [(state, [pick]) for pick in range(table.shape[1] - 1)]
+            levels.append(Level(table[:, 0], table[:, 1:], arcs))
+        return Diagram(levels, root, len(self._heights))
+
+
+def retraced(tree: Branching, root: Any, bin: int, most_splits: int) -> Diagram:
+    """The policies of a bin under the search's node ``root``. More splits raise ``TooLarge``."""
+    builder = _Builder()
+    finished: dict[Hashable, int] = {}
+    stack: list[_Split] = []
+    top_nodes: list[int] = []
+
+    def enter(node: Any, siblings: list[int]) -> None:
+        low, high = tree.span(node)
+        if not low <= bin <= high:
+            siblings.append(NONE)
+        elif low == high:
+            siblings.append(ALL)
+        else:
+            key = tree.key(node)
+            if key is not None and key in finished:
+                siblings.append(finished[key])
+            else:
+                stack.append(_Split(node, key, tree.branch(node), []))
+
+    enter(root, top_nodes)
+    splits = 0
+    while stack:
+        check()
+        node, key, state, children = stack[-1]
+        if len(children) < len(tree.system.rows[state]):
+            enter(tree.child(node, state, len(children)), children)
+            continue
+        splits += 1
+        if splits > most_splits:
+            raise TooLarge
+        stack.pop()
+        finished[key] = builder.node(state, children)
+        siblings = stack[-1].children if stack else top_nodes
+        siblings.append(finished[key])
+    return builder.diagram(top_nodes[0])
