@@ -1,4 +1,6 @@
 from .certificates import certify as certify
+from .comparing import ModelComparison as ModelComparison
+from .comparing import compare as compare
 from .counting.count import count as count
 from .counting.count import count_many as count_many
 from .counting.examples import example_policies as example_policies

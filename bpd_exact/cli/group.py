@@ -18,6 +18,11 @@ from bpd_exact.runtime.errors import BPDError, UnsavedWork
 CHECK_FAILED, BAD_INPUT, STOPPED_EARLY = 1, 2, 3
 
 
+def error_text(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"
+
+
 class Commands(click.Group):
     """Command ``name`` is the attribute ``command`` of the module ``package.name``."""
 
@@ -77,8 +82,7 @@ class Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             ctx.exit(BAD_INPUT)
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            click.echo(f"Error: {place}{error.strerror or error}", err=True)
+            click.echo(f"Error: {error_text(error)}", err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Stopped early (Ctrl-C).", err=True)

@@ -9,6 +9,7 @@ main = Commands(
         "info",
         "value",
         "curve",
+        "compare",
         "quantile",
         "policies",
         "explain",

@@ -33,9 +33,15 @@ def command_deadline(
                 raise
             stop_early("with no result.")
         finally:
-            group = click.get_current_context().find_root().command
-            if isinstance(group, Commands):
-                group.overdue = deadline.over
+            if deadline.over:
+                exit_without_waiting()
+
+
+def exit_without_waiting() -> None:
+    """Let the program end without waiting for threads whose work was abandoned."""
+    group = click.get_current_context().find_root().command
+    if isinstance(group, Commands):
+        group.overdue = True
 
 
 def time_limit_option(command: Callable[..., None]) -> Callable[..., None]:

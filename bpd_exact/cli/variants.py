@@ -1,5 +1,6 @@
 """``--space`` and ``--label``, for the commands that set several models side by side."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,13 @@ class Variant(NamedTuple):
 
     name: str
     options: dict[str, Any]
+    words: list[str]  # The options as they were typed.
     label: str | None
+
+    @property
+    def title(self) -> str:
+        """The name, followed by the options."""
+        return " ".join([self.name, *self.words])
 
 
 def variant_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,11 +43,11 @@ def variants_of(
     names: Sequence[str], spaces: Sequence[str], labels: Sequence[str]
 ) -> list[Variant]:
     """Each model in each space, model by model."""
-    each_options = [parsed_options(text) for text in spaces or [""]]
-    pairs = [(name, options) for name in names for options in each_options]
-    if labels and len(labels) != len(pairs):
+    each_options = [(parsed_options(text), shlex.split(text)) for text in spaces or [""]]
+    unlabelled = [(name, *options) for name in names for options in each_options]
+    if labels and len(labels) != len(unlabelled):
         each = "model and space" if spaces else "model"
         raise click.UsageError(
-            f"give --label once for each {each}: {len(pairs)}, not {len(labels)}"
+            f"give --label once for each {each}: {len(unlabelled)}, not {len(labels)}"
         )
-    return [Variant(*pair, labels[i] if labels else None) for i, pair in enumerate(pairs)]
+    return [Variant(*each, labels[i] if labels else None) for i, each in enumerate(unlabelled)]

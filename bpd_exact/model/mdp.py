@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from bpd_exact.model.columns import frame_transitions
+from bpd_exact.model.drawing import drawing, svg_text
 from bpd_exact.model.repairs import Entry, Repairer, entry
 from bpd_exact.model.repairs import Repair as Repair
 from bpd_exact.numbers.numerals import brief_text
@@ -244,6 +245,11 @@ class MDP:
             f"<MDP: {self.size} states, {brief_text(self.policies)} policies, "
             f"gamma {brief_text(self.gamma)}>"
         )
+
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows a small model as its graph."""
+        picture = drawing(self)
+        return None if picture is None else svg_text(picture)
 
 
 def with_notes(mdp: MDP, notes: Iterable[str]) -> MDP:

@@ -1,4 +1,4 @@
-"""Step plots of BPD.
+"""Saving plots, and step plots of BPD.
 
 The logarithmic view draws log10 GPD on a linear axis, since GPD may be too small for a float.
 """
@@ -22,12 +22,13 @@ from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.files import PathName, write_whole
 
 MARKED_POINTS = 60  # More markers than this would hide the line.
+MOST_INCHES = 200  # Matplotlib cannot save a much taller picture.
 
 
 @contextlib.contextmanager
-def saved_axes(path: PathName) -> Iterator[Axes]:
+def saved_axes(path: PathName, height: float = 4.4) -> Iterator[Axes]:
     """Axes to draw on, which are then saved in the format that the name's ending gives."""
-    figure = Figure(figsize=(6.4, 4.4), layout="constrained")
+    figure = Figure(figsize=(6.4, min(height, MOST_INCHES)), layout="constrained")
     ax = figure.add_subplot()
     yield ax
     legend = ax.get_legend()

@@ -6,12 +6,14 @@ from typing import Any
 
 import jinja2
 
-from bpd_exact import escaped, model_json
+from bpd_exact import MDP, escaped, model_json
+from bpd_exact.model.drawing import Picture, drawing, svg_text
 from proofs_check.campaign import Campaign
 from proofs_check.counterexamples import counterexample_json
 from proofs_check.reports import summary
-from proofs_check.reports.drawing import drawing
 from proofs_check.reports.formulas import html_formulas, latex, latex_formulas
+
+DRAWN_STATES = 5  # The picture of a larger model would not fit a page.
 
 
 def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, str]:
@@ -30,14 +32,18 @@ def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, s
             models |= {f"{stem}.{i}": mdp for i, (_, mdp) in enumerate(witness.other_models, 1)}
             for path, mdp in models.items():
                 files[f"{path}.model.json"] = _json(model_json(mdp))
-                if picture := drawing(mdp):
-                    files[f"{path}.svg"] = _render("drawing.svg", picture=picture)
+                if picture := _drawing(mdp):
+                    files[f"{path}.svg"] = svg_text(picture)
     for name in ("report.html", "report.md"):
         files[name] = _render(
             name, campaign=campaign, model=model and escaped(model), snippets=snippets
         )
     files["report.json"] = _json({"model": model} | summary.campaign_json(campaign, folder=""))
     return files
+
+
+def _drawing(mdp: MDP) -> Picture | None:
+    return drawing(mdp, DRAWN_STATES)
 
 
 def _json(document: dict[str, Any]) -> str:
@@ -61,14 +67,13 @@ def _environment(escape: Callable[[object], str] | None, **syntax: Any) -> jinja
         keep_trailing_newline=True,
         **syntax,
     )
-    environment.globals.update(summary=summary, drawing=drawing)
+    environment.globals.update(summary=summary, drawing=_drawing, svg_text=svg_text)
     environment.filters.update(html_formulas=html_formulas, latex_formulas=latex_formulas)
     return environment
 
 
 _ENVIRONMENTS = {
     "html": _environment(None),
-    "svg": _environment(None),
     "md": _environment(lambda text: escaped(text, "markdown")),
     "tex": _environment(
         latex,
