@@ -127,6 +127,7 @@ def _svg_elements(picture: Picture) -> Iterator[str]:
             f'<circle r="{RADIUS}" fill="{fill}" stroke="#223" stroke-dasharray="{dashes}"/>'
             f'<text dy="0.35em">{html.escape(state.name)}</text></g>'
         )
+    yield "</svg>"
 
 
 def _xy(*points: complex) -> str:
