@@ -11,12 +11,11 @@ from typing import Literal, TypeAlias, get_args
 from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.engine.subsets.subset import Subset
-from bpd_exact.model.coupled import within
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.thresholds import taus_of
-from bpd_exact.solving.values import Completion, best_completion, reached_states, worst_completion
+from bpd_exact.solving.values import Completion, best_completion, reached_choices, worst_completion
 
 Side: TypeAlias = Literal["below", "equal", "above"]
 Partial: TypeAlias = dict[str, str]
@@ -61,22 +60,6 @@ def example_behaviours(
         own = math.prod(space.choices[name].weights[example.policy[name]] for name in reached)
         every = math.prod(sum(space.choices[name].weights.values()) for name in reached)
         share -= Fraction(own, every)
-
-
-def reached_choices(space: PolicySpace, policy: Partial) -> list[str]:
-    """The states or groups in which a policy acts, each after one that leads to it."""
-    coupled = space.coupled
-    if coupled is None:
-        return reached_states(space.model, policy)
-    names = list(space.choices)
-    picks = {
-        number: list(space.choices[name].weights).index(policy[name])
-        for number, name in enumerate(names)
-    }
-    steps = None if coupled.horizon is None else coupled.horizon - 1
-    states = within(coupled.restricted(picks), steps)
-    acting = (state for state in states if state in coupled.choice_of)
-    return list(dict.fromkeys(names[coupled.choice_of[state]] for state in acting))
 
 
 def _named_by_states(space: PolicySpace) -> PolicySpace:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from bpd_exact.counting.examples import reached_choices
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.numerals import bounds_text, brief_text, density_text, exact_text, share_text
 from bpd_exact.numbers.rounding import log10
@@ -12,7 +11,7 @@ from bpd_exact.numbers.units import Units
 from bpd_exact.output.estimates import estimate_json
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.results.estimate import standing_text
-from bpd_exact.solving.values import Completion
+from bpd_exact.solving.values import Completion, reached_choices
 from bpd_exact.text.tables import aligned
 
 SIDES = ("below", "equal", "above", "undecided")

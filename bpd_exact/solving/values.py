@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bpd_exact.model.coupled import within
 from bpd_exact.model.mdp import MDP, Policy
 from bpd_exact.model.numbering import named, numbered, numbered_whole, system_of
-from bpd_exact.model.space import Model, space_of
+from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import (
@@ -97,6 +98,22 @@ def reached_states(mdp: MDP, policy: dict[str, str]) -> list[str]:
                 seen.add(outcome.next)
                 order.append(outcome.next)
     return [state for state in order if state in policy]
+
+
+def reached_choices(space: PolicySpace, policy: dict[str, str]) -> list[str]:
+    """The states or groups in which a policy acts, each after one that leads to it."""
+    coupled = space.coupled
+    if coupled is None:
+        return reached_states(space.model, policy)
+    names = list(space.choices)
+    picks = {
+        number: list(space.choices[name].weights).index(policy[name])
+        for number, name in enumerate(names)
+    }
+    steps = None if coupled.horizon is None else coupled.horizon - 1
+    states = within(coupled.restricted(picks), steps)
+    acting = (state for state in states if state in coupled.choice_of)
+    return list(dict.fromkeys(names[coupled.choice_of[state]] for state in acting))
 
 
 def best_completion(mdp: MDP, partial: Policy | None = None) -> Completion:

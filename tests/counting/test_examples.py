@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
-from bpd_exact.counting.examples import example_behaviours, reached_choices
+from bpd_exact.counting.examples import example_behaviours
+from bpd_exact.solving.values import reached_choices
 from tests.explaining.truth import random_space
 from tests.models import mdps, thresholds
 
