@@ -15,8 +15,8 @@ import networkx as nx
 from flint import fmpq, fmpz
 
 from bpd_exact.certificates.search import SIGNS, VERDICTS, Tree, line_of
-from bpd_exact.engine.distribution import enumerate_values
 from bpd_exact.engine.methods.frontier.order import narrow_orders, undirected
+from bpd_exact.engine.methods.parts.elimination import enumerate_values
 from bpd_exact.model.loops import approach, end_components, every_action
 from bpd_exact.model.system import END, ZERO, Row, System
 from bpd_exact.runtime.deadline import check, giving_up

@@ -1,7 +1,5 @@
 """Choose the thresholds of a curve, and count at them."""
 
-import math
-import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -13,9 +11,9 @@ from bpd_exact.counting.count import count_many
 from bpd_exact.curves.moments import Moments
 from bpd_exact.curves.result import Curve, Span, checked_own_range, checked_span, with_moments
 from bpd_exact.engine.count import count_space, possible_values
-from bpd_exact.engine.distribution import distribution, independent_parts
+from bpd_exact.engine.methods.parts.listing import distribution
 from bpd_exact.model.space import Model, PolicySpace, space_of
-from bpd_exact.model.system import System, SystemValue
+from bpd_exact.model.system import SystemValue
 from bpd_exact.numbers.rationals import Number, Value, from_flint, to_flint
 from bpd_exact.numbers.rounding import round_down
 from bpd_exact.results.count import Count, in_space
@@ -24,14 +22,12 @@ from bpd_exact.runtime.deadline import Deadline, Stopped, check, current, giving
 from bpd_exact.runtime.errors import BPDError, Interrupted, LimitExceeded
 from bpd_exact.solving.coupled_search import coupled_distribution
 from bpd_exact.solving.extremes import extreme, solves_quickly
-from bpd_exact.solving.reduction import reduce
 from bpd_exact.solving.thresholds import NamedValues, Threshold, parse_threshold, share_of_range
 from bpd_exact.sources.text import blaming
 
 STEPS, MAX_STEPS = 12, 10_000
 VALUE_LIMIT = 300_000
 FEW = 5_000  # Listing so many takes no longer than loading a compiled method.
-PROBES = 32
 LOCAL = ("jobs", "memory_limit")  # The options of a count that listing every value takes too.
 
 
@@ -189,7 +185,7 @@ def _distribution(space: PolicySpace, limit: int, **work: Any) -> dict[SystemVal
     if space.coupled:
         listed = partial(coupled_distribution, space.coupled)
     else:
-        listed = partial(_enumerated, space.system)
+        listed = partial(distribution, space.system)
         policies = _tie(space)
     policies = policies or listed(min(limit, FEW))
     policies = policies or _counted_at_each_value(space, limit, **work)
@@ -229,11 +225,6 @@ def _widened(counts: Sequence[Count], span: Span) -> list[Count]:
     return widened
 
 
-def _enumerated(system: System, limit: int) -> dict[SystemValue, int] | None:
-    parts = independent_parts(reduce(system).system)
-    return None if any(_branches_past(p, limit) for p in parts) else distribution(system, limit)
-
-
 def _counted_at_each_value(
     space: PolicySpace, limit: int, **work: Any
 ) -> dict[SystemValue, int] | None:
@@ -259,21 +250,3 @@ def _tie(space: PolicySpace) -> dict[SystemValue, int] | None:
     if worst != best:
         return None
     return {to_flint(best) if isinstance(best, Fraction) else None: space.weight}
-
-
-def _branches_past(system: System, limit: int) -> bool:
-    """Whether random policies show at once that there are far more than ``limit`` behaviours.
-
-    If there are at most ``limit``, those with a chance below 1 / (4 limit) have at most a quarter
-    of the chance together. So all the probes meet one of them with probability at most 4^-PROBES.
-    """
-    generator = random.Random(0)
-    for _ in range(PROBES):
-        reached, seen = list(system.start.moves), set(system.start.moves)
-        for state in reached:
-            fresh = generator.choice(system.rows[state]).moves.keys() - seen
-            reached += sorted(fresh)
-            seen |= fresh
-        if math.prod(len(system.rows[state]) for state in reached) <= 4 * limit:
-            return False
-    return True

@@ -11,8 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from bpd_exact.engine.count import possible_values
-from bpd_exact.engine.distribution import distribution
 from bpd_exact.engine.members import Picked
+from bpd_exact.engine.methods.parts.listing import distribution
 from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.aiming import HALF, interpolated, near, simplest, spaced

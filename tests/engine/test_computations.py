@@ -14,11 +14,11 @@ from bpd_exact.engine.interface import Budget
 from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.cuts.halves import Halves
 from bpd_exact.engine.methods.cuts.intervals import Intervals
-from bpd_exact.engine.methods.cuts.substitution import SubstitutedSums
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.methods.frontier.sweep import Sweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
+from bpd_exact.engine.methods.parts.exact import ThoroughParts
 from bpd_exact.engine.scheduling import plan
 from bpd_exact.engine.scheduling.rules import Action, Step
 from tests.engine.running import MEMORY, Stepwise, finished, interrupted, offered, take_steps
@@ -28,7 +28,6 @@ ZOO = Path(__file__).parents[2] / "benchmarks" / "workloads" / "zoo"
 QUESTIONS = {
     PathSweep: (ZOO / "four-rooms.json", "0.1887"),
     TieSweep: (ZOO / "lake8-slippery.json", "0"),
-    SubstitutedSums: ("queue:n=16", "-25"),
     Halves: ("queue:n=34", "-44"),
 }
 
@@ -45,9 +44,9 @@ def question(kind):
     return mdp, tau, bpd.Count(tau, *finished(method, reduced)[0])
 
 
-@pytest.mark.parametrize("kind", [*QUESTIONS, Intervals, Greedy])
+@pytest.mark.parametrize("kind", [*QUESTIONS, ThoroughParts, Intervals, Greedy])
 def test_a_unit_whose_time_is_up_gives_nothing_and_can_be_run_again(kind):
-    name, tau = QUESTIONS.get(kind, QUESTIONS[SubstitutedSums])
+    name, tau = QUESTIONS.get(kind, ("queue:n=16", "-25"))
     ((method, _, _),) = offered(kind, bpd.load(name), [Fraction(tau)])
     assert method.work([0], Budget(1e-9), MEMORY) == {}
     assert method.work([0], Budget(600), MEMORY) == dict(method.run([0], MEMORY))

@@ -12,8 +12,8 @@ from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.cuts import halves, pairing
 from bpd_exact.engine.methods.cuts.halves import Halves
 from bpd_exact.engine.methods.cuts.intervals import Intervals
-from bpd_exact.engine.methods.cuts.substitution import SubstitutedSums
 from bpd_exact.engine.methods.greedy import Greedy
+from bpd_exact.engine.methods.parts.exact import ThoroughParts
 from bpd_exact.engine.scheduling import plan
 from tests.engine.running import finished, offered, shuffled, spread, truth, weighed
 
@@ -56,7 +56,7 @@ def extreme(rng):
 
 
 @pytest.mark.parametrize("model", [usual, extreme])
-@pytest.mark.parametrize("kind", [SubstitutedSums, Halves, Intervals, Greedy])
+@pytest.mark.parametrize("kind", [ThoroughParts, Halves, Intervals, Greedy])
 @pytest.mark.filterwarnings("error")
 def test_agreement_with_the_reference(kind, model, monkeypatch):
     monkeypatch.setattr(halves, "SLICE", 64)
@@ -110,7 +110,7 @@ def test_a_prior_on_a_queue_is_counted_by_halves(weights, monkeypatch):
     space = bpd.PolicySpace(mdp, prior=dict(zip(mdp.actions(mdp.states[0]), weights, strict=True)))
     tau = bpd.value(mdp, {s: mdp.actions(s)[int(s) % 3 == 0] for s in mdp.states})
     ((method, reduced, _),) = offered(Halves, space, [tau])
-    ((other, _, _),) = offered(SubstitutedSums, space, [tau])
+    ((other, _, _),) = offered(ThoroughParts, space, [tau])
     (found,) = finished(method, reduced)
     assert [found] == finished(other, reduced) and found[1] == weights[0] ** 13 * weights[1] ** 7
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpd_exact as bpd
-from bpd_exact.engine.distribution import distribution
+from bpd_exact.engine.methods.parts.listing import distribution
 from bpd_exact.model.numbering import system_of
 from bpd_exact.solving.reduction import reduce
 from tests.models import mdps

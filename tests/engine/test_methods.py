@@ -15,9 +15,11 @@ import bpd_exact as bpd
 from bpd_exact.engine.bins import Bins, sides
 from bpd_exact.engine.interface import Box, Budget, Question
 from bpd_exact.engine.memo import Memo
-from bpd_exact.engine.methods import completions, paths, sums
+from bpd_exact.engine.methods import completions, paths
 from bpd_exact.engine.methods.kernel import layout, precision, workspace
 from bpd_exact.engine.methods.kernel import method as kernel
+from bpd_exact.engine.methods.parts import forecast
+from bpd_exact.engine.methods.parts.exact import Parts
 from bpd_exact.engine.methods.reachability import Reachability, ties_at
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.model.numbering import system_of
@@ -202,8 +204,8 @@ def side_by_side(draw):
 @given(st.one_of(side_by_side(), ANY), st.data(), st.sampled_from([0, 1 << 20]))
 def test_sums(mdp, data, polynomial_bits):
     taus, reduced, bins = prepared(mdp, data)
-    with mock.patch.object(sums, "POLYNOMIAL_BITS", polynomial_bits):
-        (method,) = sums.Sums.offers(Question(reduced.system, MEMORY), bins.thresholds)
+    with mock.patch.object(forecast, "MOST_BITS", polynomial_bits):
+        (method,) = Parts.offers(Question(reduced.system, MEMORY), bins.thresholds)
     assert finished(method, reduced) == expected(mdp, taus)
 
 

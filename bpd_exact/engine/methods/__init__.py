@@ -5,30 +5,29 @@ from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.coupled import CoupledSearch
 from bpd_exact.engine.methods.cuts.halves import Halves
 from bpd_exact.engine.methods.cuts.intervals import Intervals
-from bpd_exact.engine.methods.cuts.substitution import SubstitutedSums
 from bpd_exact.engine.methods.frontier.horizon import HorizonPaths
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
 from bpd_exact.engine.methods.kernel import Kernel
+from bpd_exact.engine.methods.parts.exact import Parts, ThoroughParts
 from bpd_exact.engine.methods.paths import Paths
 from bpd_exact.engine.methods.reachability import Reachability
-from bpd_exact.engine.methods.sums import Sums
 
 METHODS: list[type[Method]] = [
-    Sums,
+    Parts,
     Reachability,
     Paths,
     Kernel,  # type: ignore[type-abstract]
     Completions,
     PathSweep,
     TieSweep,
-    SubstitutedSums,
+    ThoroughParts,
     Halves,
     Intervals,
     Greedy,
 ]
 """A count begins with the first that applies. If that is slow, all compete by estimated cost."""
 
-COUPLED_METHODS: list[type[Method]] = [CoupledSearch, HorizonPaths]
-"""The same under groups or a stationary horizon, where none of those applies."""
+COUPLED_METHODS: list[type[Method]] = [Parts, CoupledSearch, HorizonPaths, ThoroughParts]
+"""The same under groups or a stationary horizon, where few of those apply."""

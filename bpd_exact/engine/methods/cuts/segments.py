@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
 
-from bpd_exact.engine.distribution import independent_parts
 from bpd_exact.engine.interface import Question
 from bpd_exact.engine.methods.cuts.substitution import Case, cases, substitutable
+from bpd_exact.engine.methods.parts.graph import independent_parts
 from bpd_exact.model.loops import end_components
 from bpd_exact.model.system import ONE, ZERO, Row, System
 from bpd_exact.runtime.deadline import check

@@ -1,20 +1,12 @@
-"""Put the threshold in for the start's value, so that regions which meet only there come apart.
+"""One case for each action of the start state, with the threshold put in for that state's value."""
 
-If no policy surely returns to the start, then V = a + b V there with 0 <= b < 1, and V - tau has
-the sign of a + b tau - tau. That is the value when each return pays tau and ends the episode.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flint import fmpq
 
-from bpd_exact.engine.interface import Computation, Method, Question
-from bpd_exact.engine.methods.sums import Sums
-from bpd_exact.model.loops import end_components
+from bpd_exact.engine.methods.parts.restarts import may_restart_for_ever, with_threshold
 from bpd_exact.model.system import END, System
-from bpd_exact.runtime.deadline import check
-from bpd_exact.solving.elimination import substituted
 from bpd_exact.solving.reduction import reduce
 
 
@@ -27,45 +19,17 @@ class Case(NamedTuple):
 
 
 def substitutable(system: System) -> bool:
-    loops = end_components(system.rows)
-    return len(system.start.moves) == 1 and not any(system.start.moves.keys() & c for c in loops)
+    """Whether play begins in one state, to which no policy is sure to return for ever."""
+    return len(system.start.moves) == 1 and not may_restart_for_ever(system)
 
 
 def cases(system: System, tau: fmpq) -> Iterator[Case]:
     """A policy of a ``substitutable`` system lies on the same side of its case's threshold."""
     ((first, weight),) = system.start.moves.items()
-    ending = END._replace(reward=(tau - system.start.reward) / weight)
-    rows = [[substituted(row, first, ending) for row in some] for some in system.rows]
-    actions, rows[first] = rows[first], [END]
+    rows = list(with_threshold(system, tau).rows)
+    actions = rows[first]
+    rows[first] = [END]
+    own_tau = (tau - system.start.reward) / weight
     for action in actions:
         reduced = reduce(System(action._replace(copies=1), rows, system.endless))
-        yield Case(reduced.system, ending.reward, reduced.factor * action.copies)
-
-
-class SubstitutedSums(Computation):
-    """The sums of independent parts, with a step for each action at the start."""
-
-    id = "substituted-sums"
-    name = "threshold substituted, independent parts"
-
-    @classmethod
-    def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
-        for tau in thresholds if substitutable(question.system) else ():
-            sums: list[tuple[Sums, int]] = []
-            for case in cases(question.system, tau):
-                method = next(Sums.offers(Question(case.system, question.memory), [case.tau]), None)
-                if method is None:
-                    return
-                sums.append((method, case.factor))
-            yield cls(question, tau, sums)
-
-    def __init__(self, question: Question, tau: fmpq, sums: list[tuple[Sums, int]]) -> None:
-        self.bins, self.steps, self._sums = question.bins([tau]), len(sums), sums
-        self.seconds = sum(method.seconds for method, _ in sums)
-
-    def run(self, steps: Sequence[int], memory: int) -> Iterator[tuple[int, list[int]]]:
-        for step in steps:
-            check()
-            method, factor = self._sums[step]
-            ((_, counts),) = method.run([0], memory)
-            yield step, [factor * count for count in counts]
+        yield Case(reduced.system, own_tau, reduced.factor * action.copies)

@@ -1,0 +1,1 @@
+"""Counting by conditioning, independent parts and a cache: docs/internals/parts.md."""
