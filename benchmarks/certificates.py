@@ -1,7 +1,8 @@
-"""Write and check certificates: python benchmarks/certificates.py trees|sweeps|zoo [SECONDS]
+"""Write and check certificates: python benchmarks/certificates.py trees|sweeps|zoo|field [SECONDS]
 
 ``trees`` calls the library, and compares checking with solving every policy in Fractions.
-``sweeps`` and ``zoo`` run whole commands, and the checker alone. Times are CPU seconds.
+The others run whole commands, and the checker alone. Times are CPU seconds. After SECONDS,
+``zoo`` and ``field`` take the names of the only models to try.
 """
 
 import csv
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from timing import LAUNCHER, WORKLOADS, bpd, header, row
+from workloads import field
 
 from bpd_exact import MDP, LimitExceeded, certify, load
 from proofs_check import certificate
@@ -27,6 +29,9 @@ from proofs_check.certificate import check
 
 SIDES = ("below", "equal", "above")
 SWEPT = ("dyna-maze", "windy-grid", "four-rooms", "room10")
+PROMISED = ("catch", "knapsack30", "job-search50")  # These of the field must have complete proofs.
+TIMED_ROOM = "room6.maze --gamma 1 --horizon 100 --timed"
+TIMED_ROOM_GPD = Fraction("0.4068275"), Fraction("0.4068285")
 LAKE = "gym:FrozenLake8x8-v1{} --gamma 0.95"
 CASES = [  # Model, gamma, tau, and the number of policies above tau.
     ("grid:slip=1/5", None, "0", 1138960),
@@ -124,8 +129,13 @@ def questions(name: str, prefix: str = "") -> list[tuple[str, str, str]]:
         return [(prefix + each["model"], each["tau"], each["above"]) for each in rows]
 
 
-def proved(model: str, tau: str, above: str, *options: str) -> tuple[bool, float, list[str]]:
-    """Whether the proof is complete, the time to count and write, and the cells of a table."""
+def proved(
+    model: str, tau: str, above: str, *options: str, gpd: tuple[Fraction, Fraction] | None = None
+) -> tuple[bool, float, list[str]]:
+    """Whether the proof is complete, the time to count and write, and the cells of a table.
+
+    A complete proof must have ``above`` policies above tau, and its GPD within ``gpd``, if given.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "proof.jsonl"
         arguments = "count", *model.split(), "--tau", tau, "--certificate", str(path), *options
@@ -139,6 +149,8 @@ def proved(model: str, tau: str, above: str, *options: str) -> tuple[bool, float
         if complete := "undecided" not in sides:
             assert above in ("", sides["above"]), (model, tau)
             assert all(int(sides[side]) >= int(result[side]) for side in SIDES), (model, tau)
+            share = Fraction(int(sides["above"]), sum(int(sides[side]) for side in SIDES))
+            assert gpd is None or gpd[0] <= share <= gpd[1], (model, tau)
         leaves = re.findall(r'^\["(ties|paths|parts)"', path.read_text(), re.M) or ["tree"]
         kind = leaves[0] if complete else last.split("; ")[1].split(" (")[0]
         cells = [f"{path.stat().st_size / 1e6:.2f}", f"{checking:.1f}", f"{int(peak) / 1024:.0f}"]
@@ -168,6 +180,22 @@ def zoo(seconds: str = "60", *models: str) -> None:
     print(f"\n{exact} of {len(asked)} have a proof of the exact count, and the rest one of bounds.")
 
 
+def field_proofs(seconds: str = "20", *models: str) -> None:
+    header("Model", "tau", "Proof", "MB", "Check, s", "Checker's MB", "Count and write, s")
+    _, both, cells = proved(TIMED_ROOM, "0", "", gpd=TIMED_ROOM_GPD)
+    row(f"`{TIMED_ROOM}`", 0, *cells, f"{both:.1f}")
+    asked, exact = field.questions(*models), 0
+    with tempfile.TemporaryDirectory() as folder:
+        for name, tau, gpd in asked:
+            path = field.save(name, Path(folder))
+            complete, both, cells = proved(str(path), tau, "", "--time-limit", seconds, gpd=gpd)
+            row(name, tau, *cells, f"{both:.1f}")
+            assert complete or name not in PROMISED, (name, tau)
+            exact += complete
+    print(f"\n{exact} of {len(asked)} have a proof of the exact count, and the rest one of bounds.")
+
+
 if __name__ == "__main__":
+    sys.set_int_max_str_digits(0)
     part, *rest = sys.argv[1:] or ["trees"]
-    {"trees": trees, "sweeps": sweeps, "zoo": zoo}[part](*rest)
+    {"trees": trees, "sweeps": sweeps, "zoo": zoo, "field": field_proofs}[part](*rest)

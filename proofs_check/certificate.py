@@ -1,4 +1,4 @@
-"""Check a certificate of policy counts, in the format bpd-certificate/1 or /2.
+"""Check a certificate of policy counts, in the format bpd-certificate/1, /2 or /3.
 
     python -I -S certificate.py proof.jsonl
 
@@ -7,8 +7,8 @@ fractions. Exit status: 0 accepted, 1 rejected, 2 not opened, 3 stopped at a lim
 
 A *box* allows some actions in each state, and holds the policies that take only those. For each
 threshold tau, a tree cuts the box of all policies into leaves. A leaf has a *witness*, a vector
-whose Bellman inequalities put all its policies on one side of tau, or else an order in which to
-*sweep* its states. docs/formats/certificates.md specifies the format, and
+whose Bellman inequalities put all its policies on one side of tau, or else an order of its states
+by which to count those policies. docs/formats/certificates.md specifies the format, and
 docs/internals/certificates.md proves the rules cited below.
 """
 
@@ -23,13 +23,13 @@ import re
 import sys
 import time
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
-FORMATS = ("bpd-certificate/1", "bpd-certificate/2")
+FORMATS = ("bpd-certificate/1", "bpd-certificate/2", "bpd-certificate/3")
 SECONDS, MEGABYTES = 3600, 2000  # The default limits. Past its header, version 1 has none.
 UPPER, LOWER = 1, -1
 VERDICTS = {"below": [UPPER], "equal": [UPPER, LOWER], "above": [LOWER]}  # The bounds each needs.
@@ -60,8 +60,9 @@ T = TypeVar("T")
 Box = Sequence[Sequence[Action]]
 Graph = Mapping[int, set[int]]
 Table = dict[Any, int]  # The weight of the policies, or partial policies, with each key.
-Entries = Iterator[tuple[Any, int]]
+Entries = Iterable[tuple[Any, int]]
 Form = tuple[tuple[int, Fraction], ...]  # The sum of c * V(t) over its (t, c), where V(ONE) = 1.
+Node = tuple[Form, tuple[tuple[int, Form], ...]]  # Rule 8's terms, and its frontier's forms.
 Outcomes = list[tuple[str, Fraction, Fraction]]  # (next, probability, reward)
 
 
@@ -214,6 +215,7 @@ class Model:
         require(version == "bpd-mdp/1", "the model's format is not bpd-mdp/1")
         self.limits, self.size = limits or Limits(), 0  # About how many bytes the actions take.
         self.cost: bool | None = None  # Whether the rewards are negated costs.
+        self.version = len(FORMATS)  # Of the file that holds the model.
         self.gamma = rational(gamma)
         require(0 <= self.gamma <= 1, "gamma is not between 0 and 1")
         self.states: list[str] = list_of(str, states, "list of states")
@@ -359,21 +361,26 @@ def check_bellman(model: Model, box: Box, unit: int, values: dict[int, int], sid
                 raise Rejected(f"{action.name} is worth {word} than the witness allows")
 
 
-def check_idle_loops(model: Model, box: Box, values: dict[int, int], side: int) -> None:
-    """Rule 3: staying for ever without pay is worth 0, so the witness must allow 0 there."""
-    trap = {state for state, value in values.items() if side * value < 0}
+def largest_trap(model: Model, box: Box, states: Iterable[int]) -> dict[int, Action]:
+    """The states among which play can stay for ever without pay, each with an action that does."""
 
     def idle(state: int) -> list[Action]:
         return [a for a in box[state] if a.moves and not a.reward and a.moves.keys() <= trap]
 
+    trap = set(states)
     doubtful = set(trap)  # Every other state of the trap has an idle action.
     while doubtful:
         model.limits.check()
         leaving = {state for state in doubtful if not idle(state)}
         trap.difference_update(leaving)
         doubtful = {source for state in leaving for source in model.sources[state]} & trap
-    if trap:
-        raise Rejected(f"{idle(min(trap))[0].name} can loop without pay, but the witness forbids 0")
+    return {state: idle(state)[0] for state in trap}
+
+
+def check_idle_loops(model: Model, box: Box, values: dict[int, int], side: int) -> None:
+    """Rule 3: staying for ever without pay is worth 0, so the witness must allow 0 there."""
+    if trap := largest_trap(model, box, (s for s, value in values.items() if side * value < 0)):
+        raise Rejected(f"{trap[min(trap)].name} can loop without pay, but the witness forbids 0")
 
 
 def check_values_defined(model: Model, kind: str, unit: Any, numerators: Any) -> None:
@@ -402,12 +409,11 @@ def check_leaf(model: Model, box: Box, tau: Fraction, verdict: str, unit: Any, v
             raise Rejected(f"the verdict is {verdict}, but the witness starts at {text(start)}")
 
 
-# Sweeps. Each rule returns three numbers in proportion to the weights of the box's three sides.
+# Counting. Each rule returns three numbers in proportion to the weights of the box's three sides.
 
 
-def merged(entries: Entries, limits: Limits) -> Table:
-    """Add up the weights of equal keys. Two tables of about this size are held at once."""
-    table: Table = {}
+def merged(table: Table, entries: Entries, limits: Limits) -> Table:
+    """Add the entries' weights into the table. Two tables of about its size are held at once."""
     due = 0
     for seen, (key, weight) in enumerate(entries):
         table[key] = table[key] + weight if key in table else weight
@@ -431,7 +437,7 @@ def sweep(model: Model, order: Any, graph: Graph, node: Any, fix: Callable[..., 
         for target in graph[state]:
             waiting[target].remove(state)
         after = {s: waiting.get(s, set()) for s in (*before, state) if s == START or waiting[s]}
-        table = merged(fix(limits.each(table.items()), state, before, after), limits)
+        table = merged({}, fix(limits.each(table.items()), state, before, after), limits)
         before = list(after)
     limits.place = ""
     return table
@@ -539,13 +545,8 @@ def count_paths(model: Model, box: Box, tau: Fraction, step_reward: Any, order: 
     return counts
 
 
-def form_of(action: Action) -> Form:
-    terms = (ONE, action.reward), *action.moves.items()
-    return tuple((state, Fraction(c, action.scale)) for state, c in terms)
-
-
 def expanded(form: Form, known: Mapping[int, Form]) -> Form:
-    """The form, with the ``known`` forms put in for their states."""
+    """The form, with the ``known`` forms put in for their states, and like terms added up."""
     terms: dict[int, Fraction] = {}
     for state, c in form:
         for target, d in [(t, c * d) for t, d in known[state]] if state in known else [(state, c)]:
@@ -553,49 +554,157 @@ def expanded(form: Form, known: Mapping[int, Form]) -> Form:
     return tuple(sorted(term for term in terms.items() if term[1]))
 
 
-def chooses(actions: Iterable[Action]) -> bool:
-    return len({frozenset(form_of(action)) for action in actions}) > 1
+def forms_of(actions: Iterable[Action], start: Form = (), tau: Any = 0) -> Counter[Form]:
+    """The weight of each action's form, with tau put in for as much of ``start`` as it holds."""
+    weights = Counter[Form]()
+    for action in actions:
+        form = {t: Fraction(c, action.scale) for t, c in action.moves.items()}
+        form[ONE] = Fraction(action.reward, action.scale)
+        restart: Form = ()
+        if start and all(t in form for t, _ in start):
+            share = min(form[t] / p for t, p in start)
+            restart = ((ONE, share * tau), *((t, -share * p) for t, p in start))
+        weights[expanded((*form.items(), *restart), {})] += action.weight
+    return weights if len(weights) > 1 else Counter(weights.keys())  # No choice weighs 1.
 
 
-def part_values(model: Model, box: Box, order: Any, share: Form, given: dict[int, Form]) -> Table:
-    """The values of a form over one part. A node has that form and those of the frontier states."""
+def bytes_held(node: Node, table: Table) -> int:
+    if not table:
+        return 0
+    return 300 + footprint(node) + len(table) * footprint(next(reversed(table.items())))
 
-    def fix(nodes: Entries, state: int, before: list[int], after: Graph) -> Entries:
-        choices = [(expanded(form_of(action), given), action.weight) for action in box[state]]
-        for node, weight in nodes:
-            forms = dict(zip(before, node, strict=True)) | {state: ((state, Fraction(1)),)}
-            if list(after) == before and all(t != state for form in node for t, _ in form):
-                yield node, weight * weight_of(box[state])  # Nothing leads here.
-                continue
-            for form, factor in choices:
-                own = dict(expanded(form, forms))
-                back = own.pop(state, 0)
-                require(back < 1 or not own, f"{box[state][0].name}: its state may pay for ever")
-                solved = {state: tuple((t, c / (1 - back)) for t, c in own.items())}
-                yield tuple(expanded(forms[s], solved) for s in after), weight * factor
 
-    states = closure(dict(share), lambda s: {t for a in box[s] for t in a.moves} - given.keys())
-    return sweep(model, order, successors(box, states), (share,), fix)
+class Part:
+    """Rule 8: finds the values of a part's terms by conditioning, splitting and a cache.
+
+    A state's *rank* counts from the end of the order, and is its bit in a mask of states.
+    """
+
+    def __init__(self, forms: Any, graph: Graph, order: list[int], limits: Limits) -> None:
+        self.forms, self.ranked, self.limits = forms, order[::-1], limits
+        self.cache: dict[Form, Table] = {}
+        self.size = len(order) ** 2 // 15  # About how many bytes the masks and all tables take.
+        limits.check(self.size)
+        self.rank = {state: rank for rank, state in enumerate(self.ranked)}
+        self.last_source = {t: self.rank[s] for s in order for t in graph[s]}
+        self.choosing = sum(1 << self.rank[s] for s in order if len(forms[s]) > 1)
+        self.reach = {state: 1 << self.rank[state] for state in order}
+        growing = True
+        while growing:
+            growing = False
+            for state in limits.each(self.ranked + order):
+                before, self.reach[state] = self.reach[state], self.ahead([state, *graph[state]])
+                growing |= self.reach[state] != before
+
+    def ahead(self, states: Iterable[int]) -> int:
+        """The mask of these states and of all that they can reach."""
+        mask = 0
+        for state in states:
+            mask |= self.reach[state]
+        return mask
+
+    def values(self, terms: Form) -> Table:
+        """The values of these terms, with weights in proportion to their policies'."""
+        bits = reversed(f"{self.ahead(dict(terms)):b}")
+        total = product(self.forms[self.ranked[i]].total() for i, b in enumerate(bits) if b == "1")
+        waiting = defaultdict[int, dict[Node, Table]](dict)  # By the rank of the next state to fix.
+        self.add(waiting, len(self.ranked), (terms, ()), {Fraction(0): total})
+        while (rank := max(waiting)) >= 0:
+            self.limits.place = f", state {len(self.ranked) - rank} of {len(self.ranked)}"
+            state = self.ranked[rank]
+            forms, whole = self.forms[state], self.forms[state].total()
+            for node, table in waiting.pop(rank).items():
+                for form, weight in forms.items():
+                    reward, after = self.fix(state, form, node)
+                    moved = ((x + reward, w // whole * weight) for x, w in table.items())
+                    self.add(waiting, rank, after, merged({}, moved, self.limits))
+                self.size -= bytes_held(node, table)
+        return waiting[-1][(), ()]
+
+    def fix(self, state: int, form: Form, node: Node) -> tuple[Any, Node]:
+        """The reward gained and the node that is left, once the state takes this form."""
+        terms, frontier = node
+        own = dict(expanded(form, dict(frontier)))
+        back = own.pop(state, 0)
+        require(back < 1 or not own, f"state number {state} may pay for ever")
+        solved = {state: tuple((t, c / (1 - back)) for t, c in own.items())}
+        left = dict(expanded(terms, solved))
+        reward = left.pop(ONE, 0)
+        ahead, rank = self.ahead(left), self.rank[state]
+        kept = [
+            (s, expanded(known, solved))
+            for s, known in (*frontier, *solved.items())
+            if self.last_source.get(s, rank) < rank and ahead >> self.rank[s] & 1
+        ]
+        return reward, (tuple(left.items()), tuple(kept))
+
+    def add(self, waiting: Any, fixed: int, node: Node, table: Table) -> None:
+        """Have the node wait for its next state, which has a rank below ``fixed``."""
+        terms, frontier = node
+        if not frontier and self.ahead(dict(terms)) & self.choosing:
+            *others, terms = self.split(terms)
+            for other in others:
+                table = self.convolved(table, other)
+        unfixed = self.ahead(dict(terms)) & ((1 << fixed) - 1)
+        held = waiting[unfixed.bit_length() - 1].setdefault((terms, frontier), {})
+        self.size -= bytes_held((terms, frontier), held)
+        self.size += bytes_held((terms, frontier), merged(held, table.items(), self.limits))
+        self.limits.check(self.size)
+
+    def split(self, terms: Form) -> list[Form]:
+        """The terms, in sets that reach no common choice. The last reaches the most choices."""
+        sets: list[tuple[int, Form]] = []
+        for term in self.limits.each(terms):
+            mask = self.reach[term[0]] & self.choosing
+            joined = (term, *(each for other, some in sets if other & mask for each in some))
+            sets = [(other, some) for other, some in sets if not other & mask]
+            sets.append((self.ahead(dict(joined)) & self.choosing, joined))
+        return [tuple(sorted(some)) for _, some in sorted(sets, key=lambda s: s[0].bit_count())]
+
+    def convolved(self, table: Table, terms: Form) -> Table:
+        """The table's rewards plus the value of these terms, which is independent of them."""
+        scale = terms[0][1]
+        key = tuple((state, c / scale) for state, c in terms)
+        if key not in self.cache:
+            self.cache[key] = self.values(key)
+        total = sum(self.cache[key].values())
+        scaled = ((scale * y, w) for y, w in self.cache[key].items())
+        sums = ((x + y, v // total * w) for y, w in scaled for x, v in table.items())
+        return merged({}, sums, self.limits)
+
+
+def check_restarts(model: Model, box: Box) -> None:
+    """Rule 8 at gamma 1: a policy that surely restarts, without pay, would tie with any tau."""
+    start = model.entry.moves.keys()
+    live = reached(box, start)
+    restarting = {s for s in live if any(start <= action.moves.keys() for action in box[s])}
+    require(model.version > 2 or not restarting, "at gamma 1, a restart needs version 3")
+    trap = largest_trap(model, box, closure(restarting, inverse(successors(box, live)).__getitem__))
+    require(not start <= trap.keys(), "at gamma 1, play may restart for ever without pay")
 
 
 def count_parts(model: Model, box: Box, tau: Fraction, put_in: Any, orders: Any) -> Table:
     """Rule 8: the value is a sum of parts that share no choice."""
     require(type(put_in) is bool, "expected true or false, for whether tau is put in")
-    whole, given, first = form_of(model.entry), dict[int, Form](), min(model.entry.moves)
-    if put_in:
-        single = len(model.entry.moves) == 1 and not chooses(box[first])
-        require(single, "tau can be put in only for one start state that has no choice")
-        returns = any(first in a.moves for state in reached(box, [first]) for a in box[state])
-        require(model.gamma < 1 or not returns, "at gamma 1, tau cannot be put in for a return")
-        whole, given = form_of(box[first][0]), {first: ((ONE, tau),)}
-    terms, used, parts = dict(expanded(whole, given)), set[int](), []
-    gap, size = tau - terms.pop(ONE, 0), 0
+    (start,), first = forms_of([model.entry]), min(model.entry.moves)
+    live = model.limits.each(reached(box, model.entry.moves))
+    forms = {s: forms_of(box[s], start if put_in else (), tau) for s in live}
+    graph = {s: {t for form in forms[s] for t, _ in form if t != ONE} for s in forms}
+    terms = dict(start)
+    if put_in and len(start) == 1 and len(forms_of(box[first])) == 1:
+        terms = dict(*forms[first])
+    elif put_in:
+        require(model.version > 2, "version 2 puts tau in only for one start state with no choice")
+    if put_in and model.gamma == 1:
+        check_restarts(model, box)
+    gap, used, parts, size = tau - terms.pop(ONE, 0), set[int](), [], 0
     for order in (list_of(int, part, "order") for part in list_of(list, orders, "list of parts")):
         share = tuple((s, terms.pop(s)) for s in sorted(terms.keys() & order))
-        found = part_values(model, box, order, share, given)
-        require(not any(chooses(box[s]) for s in used & set(order)), "two parts share a choice")
+        check_order(order, closure(dict(share), graph.__getitem__))
+        shared = used.intersection(order)
+        require(all(len(forms_of(box[s])) == 1 for s in shared), "two parts share a choice")
         used.update(order)
-        parts.append({dict(form).get(ONE, 0): weight for (form,), weight in found.items()})
+        parts.append(Part(forms, graph, order, model.limits).values(share))
         model.limits.check(size := size + sum(map(footprint, parts[-1].items())))
     require(not terms, "the start leads to a state that is in no part")
     return pair_sums(parts, gap, model.limits)
@@ -612,7 +721,7 @@ def pair_sums(parts: list[Table], gap: Fraction, limits: Limits) -> Table:
         halves.sort(key=len)
         whole = ((int(value * unit), weight) for value, weight in part.items())
         sums = ((x + y, v * w) for x, v in whole for y, w in halves[0].items())
-        halves[0] = merged(sums, limits)
+        halves[0] = merged({}, sums, limits)
     (left, right), goal, limits.place = halves, int(gap * unit), ""
     rising = sorted(right)
     less = [0, *itertools.accumulate(map(right.__getitem__, rising))]
@@ -623,7 +732,7 @@ def pair_sums(parts: list[Table], gap: Fraction, limits: Limits) -> Table:
     return {"below": below, "equal": equal, "above": sum(left.values()) * less[-1] - below - equal}
 
 
-SWEEPS = {"ties": count_ties, "paths": count_paths, "parts": count_parts}
+COUNTING_RULES = {"ties": count_ties, "paths": count_paths, "parts": count_parts}
 
 
 def check_tree(model: Model, tau: Fraction, lines: Lines, kinds: list[str]) -> Table:
@@ -641,8 +750,8 @@ def check_tree(model: Model, tau: Fraction, lines: Lines, kinds: list[str]) -> T
         if kind in VERDICTS:
             check_leaf(model, box, tau, kind, first, second)
             counts[kind] += size
-        elif kind in SWEEPS:
-            shares = SWEEPS[kind](model, box, tau, first, second)
+        elif kind in COUNTING_RULES:
+            shares = COUNTING_RULES[kind](model, box, tau, first, second)
             for side, share in shares.items():
                 counts[side] += size * share // sum(shares.values())
         elif kind == "open":
@@ -685,7 +794,7 @@ def check_lines(lines: Lines) -> Proved:
     else:
         _, thresholds, repairs, document, cost, space = fields(header, *keys, "cost", "space")
         require(type(cost) is bool, "cost must be true or false")
-        kinds += [*SWEEPS, "open"]
+        kinds += [*COUNTING_RULES, "open"]
     taus = [rational(tau) for tau in limits.each(list_of(str, thresholds, "list of thresholds"))]
     require(taus, "there is no threshold")
     for repair in list_of(dict, repairs, "list of repairs"):
@@ -694,7 +803,7 @@ def check_lines(lines: Lines) -> Proved:
         require(entries >= 0 and rational(change) >= 0, "a repair has a negative number")
         require(entries < 2**63, "a repair has too many entries")
     model, proved = Model(document, space, limits), []
-    model.cost = cost
+    model.cost, model.version = cost, FORMATS.index(version) + 1
     if model.gamma == 1:
         check_values_defined(model, *lines.step("gains", "losses"))
     for tau in taus:

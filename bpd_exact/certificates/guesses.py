@@ -2,32 +2,29 @@
 
 Nothing here is trusted. A bad witness fails its exact test, and a bad split only costs space.
 Actions are numbered through all states, and a box is a mask over them. Arrays have a leading axis
-of two sides: the model, then the negated model, whose best policy is the model's worst.
+of two *extremes*: the model, then the negated model, whose best policy is the model's worst.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
 from scipy import sparse
 
 from bpd_exact.model.system import System
+from bpd_exact.solving.floats import Flags, Floats, Indices
 from bpd_exact.solving.policy_iteration import PolicyIteration
 
-Floats: TypeAlias = NDArray[np.float64]
-Numbers: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-
 MAX_DISCOUNT = 1 - 1e-8  # Keeps the equations of a loop solvable at gamma 1.
+FARTHEST_TAU = fmpq(10**12)  # In units of the largest reward. One beyond it might not fit a float.
 
 
 class Guess(NamedTuple):
-    """What floats make of one box."""
+    """The best and worst values of one box in floats, and where they suggest splitting it."""
 
-    values: Floats  # [side, state]: the best values.
-    picks: Numbers  # [side, state]: a best action, numbered within its state.
-    gaps: list[float]  # [side]: tau less the best start value, or 0 where that may be noise.
+    values: Floats  # [extreme, state]: the best values.
+    picks: Indices  # [extreme, state]: a best action, numbered within its state.
+    gaps: list[float]  # [extreme]: tau less the best start value, or 0 where that may be noise.
     state: int | None  # Where to split, unless all policies look alike.
     merits: Floats  # [action]: a split keeps actions of like merit together.
 
@@ -39,60 +36,68 @@ class Guesser:
         rows = [row for rows in system.rows for row in rows]
         sizes = [len(rows) for rows in system.rows]
         self.states, self.actions = len(sizes), len(rows)
-        self.first = np.cumsum([0, *sizes[:-1]])
-        self.owner = np.repeat(np.arange(self.states), sizes)
+        self.first = np.cumsum([0, *sizes[:-1]])  # Each state's first action.
+        self._start = np.array([float(system.start.moves.get(s, 0)) for s in range(self.states)])
+
         largest = max(abs(row.reward) for row in rows)
         self.exponent = len(str(largest.p)) - len(str(largest.q))
         scale = fmpq(10) ** self.exponent
-        self.tau = float(max(min(tau / scale, fmpq(10**12)), fmpq(-(10**12))))
-        self.rewards = np.array([float(row.reward / scale) for row in rows])
-        damping = MAX_DISCOUNT if float(gamma) > MAX_DISCOUNT else 1
-        self.noise = 1e-6 if damping < 1 else 1e-13 / float(1 - gamma)
+        self._tau = float(max(min(tau / scale, FARTHEST_TAU), -FARTHEST_TAU))
+        self._rewards = np.array([float(row.reward / scale) for row in rows])
+
+        if float(gamma) > MAX_DISCOUNT:
+            damping, self._noise = MAX_DISCOUNT, 1e-6
+        else:
+            damping, self._noise = 1.0, 1e-13 / float(1 - gamma)
         weights = [float(weight) * damping for row in rows for weight in row.moves.values()]
         targets = np.array([target for row in rows for target in row.moves], dtype=np.intp)
         ends = np.cumsum([0, *(len(row.moves) for row in rows)])
         moves = sparse.csr_array((weights, targets, ends), (self.actions, self.states))
         self._iteration = PolicyIteration(moves, np.cumsum([0, *sizes]))
-        self.start = np.array([float(system.start.moves.get(s, 0)) for s in range(self.states)])
 
-    def guess(self, boxes: Mask, hints: Floats) -> list[Guess]:
-        """Study ``boxes[box, action]``, beginning from the values ``hints[side, box, state]``."""
+    def guess(self, boxes: Flags, hints: Floats) -> list[Guess]:
+        """Study ``boxes[box, action]``, from the values ``hints[extreme, box, state]``."""
         signs = np.array([1, -1])[:, None]
-        values, picks, q = self._best_policies(boxes, hints)
-        starts = values @ self.start
+        values, picks, action_values = self._best_policies(boxes, hints)
+        starts = values @ self._start
         visits = self._visits(picks)
-        noise = self.noise * np.abs(values * (visits > 0)).max(axis=(0, 2)) + 1e-200
-        gaps = signs * self.tau - starts
+        noise = self._noise * np.abs(values * (visits > 0)).max(axis=(0, 2)) + 1e-200
+        gaps = signs * self._tau - starts
         gaps[np.abs(gaps) <= noise] = 0
-        # What each state costs one side, when the other side's policy is played. On either side
-        # these shares add up to the whole distance between the best and the worst value.
-        regrets = visits[::-1] * (values - np.take_along_axis(q, picks[::-1], axis=-1))
-        choices = np.add.reduceat(boxes, self.first, axis=-1, dtype=np.intp)
-        scores = np.where(choices > 1, regrets.sum(axis=0), -np.inf)
-        apart = (starts.sum(axis=0) > noise) & (scores.max(axis=-1) > 0)
-        merits = (signs[..., None] * visits[::-1][..., self.owner] * q).sum(axis=0)
-        picks -= self.first
-        return [
-            Guess(values[:, i], picks[:, i], gap, state if apart[i] else None, merits[i])
-            for i, (gap, state) in enumerate(
-                zip(gaps.T.tolist(), scores.argmax(axis=-1).tolist(), strict=True)
-            )
-        ]
 
-    def _best_policies(self, boxes: Mask, hints: Floats) -> tuple[Floats, Numbers, Floats]:
-        """By side and box: the best values, a policy that has them, and every action's value."""
+        # What each state loses against one extreme, when the other extreme's policy is played. For
+        # either extreme these regrets add up to the distance between the best and the worst value.
+        other_visits, other_picks = visits[::-1], picks[::-1]
+        regrets = other_visits * (values - np.take_along_axis(action_values, other_picks, axis=-1))
+        allowed = np.add.reduceat(boxes, self.first, axis=-1, dtype=np.intp)
+        scores = np.where(allowed > 1, regrets.sum(axis=0), -np.inf)
+        distances = starts.sum(axis=0)  # The best value, plus the negated worst.
+        splittable = (distances > noise) & (scores.max(axis=-1) > 0)
+        states = scores.argmax(axis=-1).tolist()
+        visited = other_visits[..., self._iteration.owner]
+        merits = (signs[..., None] * visited * action_values).sum(axis=0)
+
+        picks -= self.first
+        guesses = []
+        for box, box_gaps in enumerate(gaps.T.tolist()):
+            state = states[box] if splittable[box] else None
+            guesses.append(Guess(values[:, box], picks[:, box], box_gaps, state, merits[box]))
+        return guesses
+
+    def _best_policies(self, boxes: Flags, hints: Floats) -> tuple[Floats, Indices, Floats]:
+        """By extreme and box: the best values, a policy that has them, and every action's value."""
         iteration, count = self._iteration, len(boxes)
-        rewards = np.repeat([self.rewards, -self.rewards], count, axis=0)
+        rewards = np.repeat([self._rewards, -self._rewards], count, axis=0)
         allowed = np.where(np.tile(boxes, (2, 1)), rewards, -np.inf)
         hinted = iteration.action_values(allowed, hints.reshape(2 * count, -1))
         _, picks = iteration.greedy(hinted)
         values = iteration.iterate(picks, allowed, rounds=self.states + 20)
-        q = iteration.action_values(rewards, values)
+        action_values = iteration.action_values(rewards, values)
         shape = 2, count, -1
-        return values.reshape(shape), picks.reshape(shape), q.reshape(shape)
+        return values.reshape(shape), picks.reshape(shape), action_values.reshape(shape)
 
-    def _visits(self, picks: Numbers) -> Floats:
+    def _visits(self, picks: Indices) -> Floats:
         """The discounted number of visits that each policy makes to each state."""
         policies = picks.reshape(-1, self.states)
-        starts = np.broadcast_to(self.start, policies.shape)
+        starts = np.broadcast_to(self._start, policies.shape)
         return self._iteration.solve(policies, starts, transposed=True).reshape(picks.shape)

@@ -15,13 +15,15 @@ from bpd_exact.numbers.rationals import exact
 from bpd_exact.runtime.files import PathName
 from bpd_exact.text.tables import json_text
 
-FORMAT = "bpd-certificate/2"
+OLDEST_VERSION = 2  # That is written. Version 1 cannot say whether its values are costs.
 VERSION_1_SPACE: dict[str, Any] = {"prior": None, "noise": "0", "steps": None, "final": {}}
 
 
-def header_line(space: PolicySpace, taus: list[Fraction], cost: bool) -> str:
+def header_line(
+    space: PolicySpace, taus: list[Fraction], cost: bool, version: int = OLDEST_VERSION
+) -> str:
     header = {
-        "format": FORMAT,
+        "format": f"bpd-certificate/{version}",
         "thresholds": taus,
         "cost": cost,
         "space": recorded_space(space)._asdict(),
@@ -41,13 +43,14 @@ class RecordedSpace(NamedTuple):
 
 
 def recorded_space(space: PolicySpace) -> RecordedSpace:
-    """Refuses a space that has no certificates."""
+    """The header's account of the space. Raises BPDError if the space has no certificates."""
     space.refuse("a certificate", "groups", "horizon")
     prior = None
     if space.prior is not None:
+        untimed = replace(space, horizon=None, timed=False)
         prior = {
             state: {action: Fraction(weight) for action, weight in weights.items()}
-            for (state,), weights in replace(space, horizon=None, timed=False).choices.values()
+            for (state,), weights in untimed.choices.values()
         }
     final = final_rewards(space.mdp) if space.timed else {}
     return RecordedSpace(prior, Fraction(space.noise), space.horizon, final)
@@ -59,19 +62,20 @@ def is_gzip(path: PathName) -> bool:
 
 def settled_earlier(path: PathName, space: PolicySpace) -> set[Fraction]:
     """The thresholds at which the file, if it is a proof about this space, claims exact counts."""
-    asked = _question(json.loads(header_line(space, [], False)))
+    asked = _subject(json.loads(header_line(space, [], False)))
+    opened = gzip.open if is_gzip(path) else open
     try:
-        with (gzip.open if is_gzip(path) else open)(path, "rt", encoding="utf-8-sig") as file:
+        with opened(path, "rt", encoding="utf-8-sig") as file:
             objects = (json.loads(line) for line in file if line.lstrip().startswith("{"))
-            if _question(next(objects)) != asked:
+            if _subject(next(objects)) != asked:
                 return set()
             return {exact(claim["tau"], "tau") for claim in objects if "undecided" not in claim}
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, StopIteration):
         return set()
 
 
-def _question(header: dict[str, Any]) -> list[Any]:
-    """The same for any order of states, actions and outcomes."""
+def _subject(header: dict[str, Any]) -> list[Any]:
+    """The header's model and space, in a form that ignores the order of their entries."""
     model, space = header["model"], header.get("space", VERSION_1_SPACE)
     transitions = sorted(sorted(dict(row).items()) for row in model["transitions"])
     return [model["gamma"], model["start"], set(model["states"]), transitions, space]

@@ -11,11 +11,11 @@ from typing import NamedTuple, cast
 from flint import fmpq, fmpz
 
 from bpd_exact.model.loops import Actions, closed_part
-from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
+from bpd_exact.model.system import ONE, Row, System
 from bpd_exact.solving.optimise import maximise
 
-# A rounded witness is abandoned for the exact one if it still rises after this many sweeps.
-SWEEPS = 60
+# A rounded witness is abandoned for the exact one if it still rises after this many passes.
+PASSES = 60
 
 
 class Witness(NamedTuple):
@@ -26,10 +26,12 @@ class Witness(NamedTuple):
 
     @classmethod
     def of(cls, values: Mapping[int, fmpq]) -> "Witness":
+        """These exact values, over their least common denominator."""
         unit = math.lcm(*(int(value.q) for value in values.values()))
         return cls(unit, {state: int((value * unit).p) for state, value in values.items()})
 
     def line(self, kind: str, sign: int = 1) -> str:
+        """The line of the file that holds this witness, times ``sign``."""
         # FLINT prints integers of any length, which json and str do not.
         numerators = ",".join([str(fmpz(sign * self.values[s])) for s in sorted(self.values)])
         return f'["{kind}",{fmpz(self.unit)},[{numerators}]]'
@@ -44,8 +46,9 @@ class _WholeRow(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> "_WholeRow":
-        scale, whole = Witness.of({-1: row.reward, **row.moves})
-        return cls(scale, whole.pop(-1), list(whole.items()))
+        scale = math.lcm(int(row.reward.q), *(int(weight.q) for weight in row.moves.values()))
+        moves = [(state, int((weight * scale).p)) for state, weight in row.moves.items()]
+        return cls(scale, int((row.reward * scale).p), moves)
 
 
 class UpperBound:
@@ -55,104 +58,103 @@ class UpperBound:
     """
 
     def __init__(self, system: System, gamma: fmpq, tau: fmpq) -> None:
-        self.system, self.tau, self.total = system, tau, gamma == 1
-        self.start = _WholeRow.of(system.start)
-        self.rows = [[_WholeRow.of(row) for row in rows] for rows in system.rows]
-        # Rounding disturbs an inequality by at most one step, and raising every state by c steps
-        # gains (1 - gamma) c. Near gamma 1 that is too little, and the sweeps do all the work.
-        self.lift = int((1 / (1 - gamma)).ceil()) if 1 - gamma > fmpq(1, 10**8) else 0
-        self.steps = self.lift + 2 if self.lift else 2 * len(system.rows) + SWEEPS
+        self.system, self.tau = system, tau
+        self._undiscounted = gamma == 1
+        self._start = _WholeRow.of(system.start)
+        self._rows = [[_WholeRow.of(row) for row in rows] for rows in system.rows]
+        # Rounding to a grid disturbs an inequality by at most one of its points, and lifting every
+        # state by c points gains (1 - gamma) c. The margin is how many points the start may rise.
+        if 1 - gamma > fmpq(1, 10**8):
+            self._lift = int((1 / (1 - gamma)).ceil())
+            self._margin = self._lift + 2
+        else:  # A lift would gain too little, so the passes do all the work.
+            self._lift = 0
+            self._margin = 2 * len(system.rows) + PASSES
 
     def rounded(
-        self, box: Actions, values: Sequence[float] | Mapping[int, fmpq], gap: float | fmpq, e: int
+        self,
+        box: Actions,
+        values: Sequence[float] | Mapping[int, fmpq],
+        gap: float | fmpq,
+        exponent: int,
     ) -> Witness | None:
-        """A short witness strictly below tau, or None if ``values`` do not lead to one.
+        """A short witness that starts below tau, or None if ``values`` do not lead to one.
 
-        ``values`` times 10^e are near the best values, and start ``gap`` times 10^e below tau.
+        In units of 10^exponent, ``values`` are near the best values and start ``gap`` below tau.
         """
-        digits = len(str(fmpz(int(self.steps / gap))))
-        grid, unit, step = 10**digits, 10 ** max(digits - e, 0), 10 ** max(e - digits, 0)
+        decimals = len(str(fmpz(int(self._margin / gap))))  # So that the margin fits in the gap.
+        grid = 10**decimals
+        unit = 10 ** max(decimals - exponent, 0)
+        point = 10 ** max(exponent - decimals, 0)  # A point of the grid is worth point / unit.
         nearest = {state: round(values[state] * grid) for state in box}
-        witness = Witness(unit, {s: (int(n) + self.lift) * step for s, n in nearest.items()})
-        for _ in range(SWEEPS):
+        witness = Witness(unit, {s: (int(n) + self._lift) * point for s, n in nearest.items()})
+        for _ in range(PASSES):
             if self.at_start(witness) >= self.tau:
-                break
+                return None
             if not self._raise(box, witness):
-                return None if self._has_unpaid_loop(box, witness) else witness
+                return None if self._has_trap(box, witness) else witness
         return None
 
     def best(self, box: Actions, hint: Sequence[int]) -> dict[int, fmpq] | None:
-        """The exact best values, or None if the start's is infinite and above tau.
+        """The box's exact best values, or None if the start's is +inf. ``hint`` is a good policy.
 
         Where every policy is worth -inf, a finite value takes its place: that of being allowed to
-        end the episode for a penalty, which is raised until it no longer lifts the start to tau.
+        end the episode for a fine, which is raised until it no longer lifts the start to tau.
         """
         states = list(box)
-        rows = [[rows[a] for a in box.get(s, ())] for s, rows in enumerate(self.system.rows)]
-        system = replace(self.system, rows=rows).on(states)
+        allowed = [[rows[a] for a in box.get(s, ())] for s, rows in enumerate(self.system.rows)]
+        system = replace(self.system, rows=allowed).on(states)
         _, values, start = maximise(system, [box[s].index(hint[s]) for s in states])
         if start is None and system.endless > 0:
             return None
-        infinite, penalty = {s for s, value in enumerate(values) if value is None}, fmpq(10)
+        infinite = [state for state, value in enumerate(values) if value is None]
+        fine = fmpq(10)
         while infinite:
-            ending = Row(-penalty, {}, ONE)
-            rows = [[*some, *[ending] * (s in infinite)] for s, some in enumerate(system.rows)]
-            _, values, penalised = maximise(replace(system, rows=rows))
-            if penalised == start or cast(fmpq, penalised) < self.tau:
+            rows = list(system.rows)
+            for state in infinite:
+                rows[state] = [*rows[state], Row(-fine, {}, ONE)]
+            _, values, fined_start = maximise(replace(system, rows=rows))
+            if fined_start == start or cast(fmpq, fined_start) < self.tau:
                 break
-            penalty *= penalty
-        return dict(zip(states, _finite(values), strict=True))
+            fine *= fine
+        return dict(zip(states, cast(list[fmpq], values), strict=True))
 
     def exact(self, box: Actions, best: Mapping[int, fmpq]) -> Witness:
-        """The witness made of the best values themselves."""
+        """The witness made of the box's best values themselves, once it has passed the rules."""
         witness = Witness.of(best)
-        if self._raise(box, witness) or self._has_unpaid_loop(box, witness):
+        if self._raise(box, witness) or self._has_trap(box, witness):
             raise AssertionError("the best values of a box fail their own inequalities")
         return witness
 
     def at_start(self, witness: Witness) -> fmpq:
-        total = sum([weight * witness.values[state] for state, weight in self.start.moves])
-        return fmpq(total, self.start.scale * witness.unit)
+        """The bound that the witness gives to a policy's value."""
+        total = sum([weight * witness.values[state] for state, weight in self._start.moves])
+        return fmpq(total, self._start.scale * witness.unit)
 
     def _raise(self, box: Actions, witness: Witness) -> bool:
-        """Raise each value that breaks a Bellman inequality, and say whether any did."""
+        """One pass: raise each value that breaks a Bellman inequality, and say whether any did."""
         unit, values = witness
         raised = False
         for state in reversed(box):
             for action in box[state]:
-                scale, total, moves = self.rows[state][action]
-                total *= unit
+                scale, reward, moves = self._rows[state][action]
+                total = reward * unit
                 for target, weight in moves:
                     total += weight * values[target]
                 if total > scale * values[state]:
-                    values[state], raised = -(-total // scale), True
+                    values[state] = -(-total // scale)  # Rounded up.
+                    raised = True
         return raised
 
-    def _has_unpaid_loop(self, box: Actions, witness: Witness) -> bool:
+    def _has_trap(self, box: Actions, witness: Witness) -> bool:
         """Whether play can stay for ever, unpaid, among states whose witness is negative."""
-        if not self.total:
+        if not self._undiscounted:
             return False
         rows = self.system.rows
-        idle = {
-            state: free
-            for state, actions in box.items()
-            if witness.values[state] < 0
-            and (free := [a for a in actions if not (rows[state][a].reward or rows[state][a].stop)])
-        }
+        idle = {}
+        for state, actions in box.items():
+            if witness.values[state] < 0:
+                unpaid = [a for a in actions if not (rows[state][a].reward or rows[state][a].stop)]
+                if unpaid:
+                    idle[state] = unpaid
         return bool(closed_part(rows, idle))
-
-
-def one_sided_loops(system: System) -> tuple[str, Witness]:
-    """Show that gains, or else losses, cannot recur for ever: bound how many can be expected."""
-    kind, sign = ("losses", -1) if system.endless > 0 else ("gains", 1)
-    rows = [
-        [row._replace(reward=ONE if sign * row.reward > 0 else ZERO) for row in rows]
-        for rows in system.rows
-    ]
-    live = system.reachable()
-    values = maximise(System(system.start, rows).on(live)).values
-    return kind, Witness.of(dict(zip(live, _finite(values), strict=True)))
-
-
-def _finite(values: Sequence[SystemValue]) -> list[fmpq]:
-    return [value for value in values if value is not None]

@@ -10,9 +10,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
-from bpd_exact.certificates.header import header_line, is_gzip, settled_earlier
-from bpd_exact.certificates.limits import SizeLimit
-from bpd_exact.certificates.witnesses import one_sided_loops
+from bpd_exact.certificates.choosing import Proofs
+from bpd_exact.certificates.header import OLDEST_VERSION, header_line, is_gzip, settled_earlier
+from bpd_exact.certificates.limits import ProofCost, SizeLimit
+from bpd_exact.certificates.lines import CountingLeaves
+from bpd_exact.certificates.loops import loops_line
+from bpd_exact.certificates.question import Question
 from bpd_exact.engine.count import count_space
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import exact_text
@@ -25,19 +28,20 @@ from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.text.tables import json_text
 
 if TYPE_CHECKING:
-    from bpd_exact.certificates.search import Tree
+    from bpd_exact.certificates.tree import WitnessTree
 
-METHOD, SIDES = "certificate", ("below", "equal", "above")
+METHOD = "certificate"
+SIDES = "below", "equal", "above"
 WRITING = "writing the certificate"
 SEARCH_SHARE = 0.95  # Of the time left. The rest is for finishing a file of bounds.
 MAX_BYTES = 100_000_000
 """The default limit on the size of a certificate, before compression."""
 
 
-class Swept(NamedTuple):
-    """Leaves that the checker settles, and the engine's count, which they claim."""
+class _Claimed(NamedTuple):
+    """Leaves that the checker counts, and the count that the file claims for them."""
 
-    lines: list[str]
+    leaves: CountingLeaves
     counted: Count
 
 
@@ -84,15 +88,20 @@ def write_proof(
     known: Mapping[Fraction, Count],
 ) -> tuple[Count, ...]:
     """``certify`` under the current deadline. The engine is not asked for ``known`` counts."""
-    size, counts = SizeLimit(max_bytes), []
+    size = SizeLimit(max_bytes)
     with giving_up(None, "the time limit ran out before the proof was complete"):
         with stage(WRITING):
-            head = _head(space, taus, cost)
-            size.spend(sum(len(line) + 1 for line in head))
-            trees, swept = _planned(space, taus, partial, known)
-            searched = [tree for tau, tree in zip(taus, trees, strict=True) if tau not in swept]
-            fits = _forecast_to_fit(searched, size, partial)
-            reserved = sum(_least_bytes(space, tau, swept.get(tau)) for tau in taus)
+            header = header_line(space, taus, cost)
+            loops = [loops_line(space.system)] if space.mdp.gamma == 1 else []
+            size.spend(_bytes([header, *loops]))
+            proofs = _proofs(space, taus)
+            claimed = _claimed_leaves(space, dict(zip(taus, proofs, strict=True)), partial, known)
+            version = max((c.leaves.version for c in claimed.values()), default=OLDEST_VERSION)
+            if version > OLDEST_VERSION:
+                header = header_line(space, taus, cost, version)  # It is just as long.
+            trees = [p.tree for tau, p in zip(taus, proofs, strict=True) if tau not in claimed]
+            fits = _forecast_to_fit(trees, size, partial)
+            reserved = sum(_least_bytes(space, tau, claimed.get(tau)) for tau in taus)
         label = WRITING if fits else "writing a certificate of bounds"
         with stage(label, polled=partial), _created(path) as file:
 
@@ -101,38 +110,44 @@ def write_proof(
                     size.spend(len(line) + 1)
                     file.write(line + "\n")
 
-            file.writelines(line + "\n" for line in head)
-            for tau, tree in zip(taus, trees, strict=True):
-                room = size.max_bytes - size.written - reserved
-                if tau in swept:
-                    write(swept[tau].lines)
+            file.writelines(line + "\n" for line in [header, *loops])
+            counts = []
+            for tau, proof in zip(taus, proofs, strict=True):
+                room = size.left - reserved
+                if tau in claimed:
+                    write(claimed[tau].leaves.lines)
+                    count = claimed[tau].counted
                 elif fits:
                     with Deadline(current().share(SEARCH_SHARE) if partial else None):
-                        write(tree.lines(room if partial else None))
+                        write(proof.tree.lines(room if partial else None))
+                    count = _count(space, tau, *proof.tree.weights.values())
                 else:
-                    rivals = len(searched) - searched.index(tree)
-                    with Deadline(current().share(SEARCH_SHARE / rivals)):
-                        tree.grow(min(room / rivals, size.for_bounds / len(searched)))
-                    write(tree.lines())
-                counts.append(swept[tau].counted if tau in swept else _counted(space, tau, tree))
-                write([_claim(counts[-1])])
+                    unwritten = len(trees) - trees.index(proof.tree)
+                    with Deadline(current().share(SEARCH_SHARE / unwritten)):
+                        proof.tree.grow(min(room / unwritten, size.for_bounds / len(trees)))
+                    write(proof.tree.lines())
+                    count = _count(space, tau, *proof.tree.weights.values())
+                write([_claim(count)])
+                counts.append(count)
             if current().reason:  # Ctrl-C leaves no file, though the time limit does.
                 check()
             _keep_complete_proof(path, space, counts)
     return tuple(counts)
 
 
-def _head(space: PolicySpace, taus: list[Fraction], cost: bool) -> list[str]:
-    lines = [header_line(space, taus, cost)]
-    if space.mdp.gamma == 1:
-        kind, witness = one_sided_loops(space.system)
-        lines.append(witness.line(kind))
-    return lines
+def _bytes(lines: Iterable[str]) -> int:
+    return sum(len(line) + 1 for line in lines)
+
+
+def _proofs(space: PolicySpace, taus: list[Fraction]) -> list[Proofs]:
+    live = sorted(space.system.reachable())
+    system, gamma = space.system.on(live), to_flint(space.mdp.gamma)
+    return [Proofs(Question(system, live, space.weight, gamma, to_flint(tau))) for tau in taus]
 
 
 @contextlib.contextmanager
 def _attempt(partial: bool, share: float) -> Iterator[None]:
-    """Where bounds will do, work that gets a share of the time left and may fail at a limit."""
+    """Where bounds will do, give the work a share of the time left, and let it fail at a limit."""
     try:
         with Deadline(current().share(share) if partial else None):
             yield
@@ -141,53 +156,69 @@ def _attempt(partial: bool, share: float) -> Iterator[None]:
             raise
 
 
-def _planned(
-    space: PolicySpace, taus: list[Fraction], partial: bool, known: Mapping[Fraction, Count]
-) -> tuple[list["Tree"], dict[Fraction, Swept]]:
-    """A tree for each threshold, and what replaces those that are left to the checker's sweeps."""
-    from bpd_exact.certificates.search import Tree  # Imports NumPy and SciPy.
-    from bpd_exact.certificates.sweeps import sweep_lines
+def _claimed_leaves(
+    space: PolicySpace,
+    proofs: Mapping[Fraction, Proofs],
+    partial: bool,
+    known: Mapping[Fraction, Count],
+) -> dict[Fraction, _Claimed]:
+    """The thresholds that are left to the checker's counting. The others need trees of witnesses.
 
-    trees = [Tree(space.system, to_flint(space.mdp.gamma), to_flint(tau)) for tau in taus]
-    plans, counts = {}, dict(known)
+    Their claims are the writer's own counts where it has them, and otherwise the engine's.
+    """
+    found, counts = {}, dict(known)
     with _attempt(partial, 1 / 2):
-        for tau, tree in dict(zip(taus, trees, strict=True)).items():
-            if (tau not in known or known[tau].exact) and (lines := sweep_lines(tree)):
-                plans[tau] = lines
-        if missing := [tau for tau in plans if tau not in known]:
+        for tau, proof in proofs.items():
+            leaves = proof.counting_leaves(engine_counts=tau not in known or known[tau].exact)
+            if leaves is None:
+                continue
+            found[tau] = leaves
+            if leaves.sides:
+                counts[tau] = _count(space, tau, *leaves.sides)
+        missing = [tau for tau in found if tau not in counts]
+        if missing:
             counts |= {count.tau: count for count in count_space(space, missing)}
-    return trees, {
-        tau: Swept(lines, replace(counts[tau], method=METHOD))
-        for tau, lines in plans.items()
+    return {
+        tau: _Claimed(leaves, replace(counts[tau], method=METHOD))
+        for tau, leaves in found.items()
         if tau in counts and counts[tau].exact
     }
 
 
-def _forecast_to_fit(trees: Sequence["Tree"], size: SizeLimit, partial: bool) -> bool:
+def _forecast_to_fit(trees: Sequence["WitnessTree"], size: SizeLimit, partial: bool) -> bool:
+    """Whether the trees should fit the limits. Unless ``partial``, it raises where they do not."""
+
+    def sample(seed: int) -> Iterator[ProofCost]:
+        for tree in trees:
+            yield from tree.forecast(seed)
+
     patience = current().left if partial else math.inf
     with _attempt(partial, 1 / 3):
-        size.check_forecast(lambda seed: (d for t in trees for d in t.forecast(seed)), patience)
+        size.check_forecast(sample, patience)
         return True
     return False
 
 
-def _least_bytes(space: PolicySpace, tau: Fraction, swept: Swept | None) -> int:
-    """Room for a threshold's claim of four fractions, and for its swept leaves or one open leaf."""
+def _least_bytes(space: PolicySpace, tau: Fraction, claimed: _Claimed | None) -> int:
+    """Room for a threshold's claim of four fractions, and its counting leaves or one open leaf."""
     claim = len(exact_text(tau)) + 8 * len(exact_text(space.weight)) + 100
-    return claim + sum(len(line) + 1 for line in swept.lines) if swept else claim
+    return claim + _bytes(claimed.leaves.lines) if claimed else claim
 
 
-def _counted(space: PolicySpace, tau: Fraction, tree: "Tree") -> Count:
-    below, equal, above, undecided = tree.counts.values()
+def _count(
+    space: PolicySpace, tau: Fraction, below: int, equal: int, above: int, undecided: int = 0
+) -> Count:
     return in_space(Count(tau, below, equal, above, undecided, METHOD), space)
 
 
 def _claim(count: Count) -> str:
     sides = SIDES if count.exact else (*SIDES, "undecided")
-    return json_text({"tau": count.tau} | {s: exact_text(getattr(count, s)) for s in sides})
+    weights = {side: exact_text(getattr(count, side)) for side in sides}
+    return json_text({"tau": count.tau} | weights)
 
 
 def _keep_complete_proof(path: PathName, space: PolicySpace, counts: Sequence[Count]) -> None:
+    """Raise LimitExceeded if bounds are about to replace a complete proof at ``path``."""
     unsettled = {count.tau for count in counts if not count.exact}
     if unsettled and unsettled & settled_earlier(path, space):
         raise LimitExceeded(

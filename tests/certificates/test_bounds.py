@@ -7,9 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from bpd_exact import BPDError, Count, LimitExceeded, PolicySpace, certify, load, reference_count
-from bpd_exact.certificates import limits, search
+from bpd_exact.certificates import limits
+from bpd_exact.certificates.tree import OPEN, WitnessTree
 from bpd_exact.cli.certificate import Certificate
 from bpd_exact.cli.main import main as bpd
+from bpd_exact.numbers.units import Units
 from bpd_exact.runtime.deadline import Deadline, Stopped, current
 from proofs_check.certificate import check
 from proofs_check.cli.main import main as bpd_check
@@ -53,7 +55,7 @@ def test_bounds_fill_the_size_limit_and_tighten_with_it(path, monkeypatch, forec
 
 @pytest.mark.parametrize("boxes", [0, 20])
 def test_the_time_limit_leaves_open_leaves_and_ctrl_c_no_file(path, monkeypatch, boxes):
-    decide, decided, reasons = search.Tree._decide, [], []
+    decide, decided, reasons = WitnessTree._decide, [], []
 
     def slow(tree, *arguments):
         if len(decided) >= boxes:
@@ -63,7 +65,7 @@ def test_the_time_limit_leaves_open_leaves_and_ctrl_c_no_file(path, monkeypatch,
         decided.append(tree)
         return decide(tree, *arguments)
 
-    monkeypatch.setattr(search.Tree, "_decide", slow)
+    monkeypatch.setattr(WitnessTree, "_decide", slow)
     assert not any(count.exact for count in bounds(MODEL, path, time_limit=60))
     path.unlink()
     reasons.append("Ctrl-C")
@@ -90,7 +92,7 @@ def test_bounds_never_replace_a_complete_proof_of_the_same_question(tmp_path, na
 def test_a_complete_proof_of_version_1_is_kept_too(path, monkeypatch):
     path.write_bytes(SAVED.read_bytes())
     space = embedded([json.loads(SAVED.read_text().splitlines()[0])])
-    monkeypatch.setattr(search.Tree, "_decide", lambda *_: search.OPEN)
+    monkeypatch.setattr(WitnessTree, "_decide", lambda *_: OPEN)
     with pytest.raises(LimitExceeded, match="already holds"):
         certify(space, [0], path, partial=True)
 
@@ -111,11 +113,11 @@ def test_an_unfinished_count_leaves_time_for_a_proof(path, capsys):
     wanted, unfinished = Certificate(str(path), 0.0055), Count(Fraction(TAU), 1, 0, 1, 254)
     with Deadline(1000):
         assert 400 < wanted.prepare(MODEL) <= 500
-        wanted.write(MODEL, [unfinished], False)
+        wanted.write(MODEL, [unfinished], Units(cost=False))
     assert "proves bounds only" in capsys.readouterr().err
     assert 0 < check(path).counts[0][1]["undecided"] < 254
     with pytest.raises(RuntimeError, match="disagrees with the engine"):
-        wanted.write(MODEL, [Count(Fraction(TAU), 256, 0, 0)], False)
+        wanted.write(MODEL, [Count(Fraction(TAU), 256, 0, 0)], Units(cost=False))
 
 
 @pytest.mark.parametrize(

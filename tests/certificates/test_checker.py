@@ -93,7 +93,7 @@ REPAIR = {"rule": "snapped", "entries": 1, "largest_change": "0"}
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ((0, "format"), "bpd-certificate/3", "line 1: the format is not bpd-certificate/1 or"),
+        ((0, "format"), "bpd-certificate/4", "line 1: the format is not bpd-certificate/1 or"),
         ((0, "format"), "bpd-certificate/2", "line 1: expected the keys format, thresholds"),
         ((2,), ["open", None, None], "line 3: expected a list of three items"),
         ((0, "extra"), 1, "line 1: expected the keys format, thresholds"),
@@ -272,7 +272,8 @@ def mutated(chance, lines):
     elif re.fullmatch(r"[-0-9/]+", old):
         new = str(Fraction(old) + Fraction(chance.choice([-2, -1, 1, 2]), 2))
     else:
-        groups = ["below", "equal", "above"], ["gains", "losses"], [*"stuv"], [*"ab"], [old]
+        groups = ["below", "equal", "above"], ["gains", "losses"], [*"stuv"], [*"ab"]
+        groups += certificate.FORMATS[1:], [old]
         new = chance.choice(next(group for group in groups if old in group))
     return changed(lines, place, new)
 

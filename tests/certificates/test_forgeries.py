@@ -12,9 +12,10 @@ from fractions import Fraction
 from bpd_exact import reference_count
 from bpd_exact.certificates.header import header_line
 from proofs_check import certificate
-from proofs_check.certificate import SWEEPS, VERDICTS, Model, Rejected, reached
+from proofs_check.certificate import COUNTING_RULES, VERDICTS, Model, Rejected, reached
 from tests.certificates.test_checker import checked
-from tests.certificates.test_sweeps import questions
+from tests.certificates.test_counting_leaves import questions
+from tests.certificates.test_parts import episodic_space
 
 
 def guessed_witness(chance, model, box, best):
@@ -26,6 +27,13 @@ def guessed_witness(chance, model, box, best):
     rounded = [Fraction(value).limit_denominator(2000) for value in values.values()]
     unit = math.lcm(*(value.denominator for value in rounded))
     return unit, [int(value * unit) for value in rounded]
+
+
+def without_restart(action, start):
+    share = min(Fraction(action.moves.get(state, 0), p) for state, p in start.items())
+    return action._replace(
+        moves={t: w for t, w in action.moves.items() if w > share * start.get(t, 0)}
+    )
 
 
 def guessed_leaves(chance, model, box):
@@ -42,11 +50,11 @@ def guessed_leaves(chance, model, box):
     for _ in range(20):
         yield ["paths", chance.choice(["0", "1", "-1"]), some(live)]
     for put_in in True, False, True, False:
-        first = min(model.entry.moves)
-        cut = [[] if put_in and s == first else actions for s, actions in enumerate(box)]
-        terms = list(box[first][0].moves if put_in else model.entry.moves)
-        groups = chance.choice([[terms], [[term] for term in terms]])
-        parts = [reached(cut, group) - ({first} if put_in else set()) for group in groups]
+        start = model.entry.moves
+        cut = [[without_restart(a, start) if put_in else a for a in actions] for actions in box]
+        terms = list(chance.choice([start, cut[min(start)][0].moves]) if put_in else start)
+        sets = chance.choice([[terms], [[term] for term in terms]])
+        parts = [reached(cut, some) for some in sets]
         yield ["parts", put_in, [chance.sample(list(part), len(part)) for part in parts]]
 
 
@@ -60,7 +68,11 @@ def forged_tree(chance, model, box, tau):
             with contextlib.suppress(Rejected):
                 if kind in VERDICTS:
                     certificate.check_leaf(model, box, tau, kind, *hint)
-                shares = SWEEPS[kind](model, box, tau, *hint) if kind in SWEEPS else {kind: 1}
+                shares = (
+                    COUNTING_RULES[kind](model, box, tau, *hint)
+                    if kind in COUNTING_RULES
+                    else {kind: 1}
+                )
                 total = sum(shares.values())
                 weights = {side: Fraction(size * share, total) for side, share in shares.items()}
                 return [[kind, *hint]], Counter(weights)
@@ -93,7 +105,7 @@ def forged_loops(chance, model):
 
 def forge(chance, space, tau):
     """Require a forged proof to be true. Returns the kinds of its lines."""
-    first = json.loads(header_line(space, [tau], False))
+    first = json.loads(header_line(space, [tau], False, version=3))
     model = Model(first["model"], first["space"])
     if (loops := forged_loops(chance, model) if model.gamma == 1 else []) is None:
         return []
@@ -104,11 +116,18 @@ def forge(chance, space, tau):
     true = reference_count(space, tau)
     assert all(0 <= sides[side] <= getattr(true, side) for side in VERDICTS), (first, tree)
     assert sum(sides.values()) == true.total
-    return [line[0] for line in tree]
+    return ["tau put in" if line[:2] == ["parts", True] else line[0] for line in tree]
 
 
 def test_whatever_is_accepted_is_true():
     used = Counter()
     for chance, space, tau in questions(1, 150):
         used.update(forge(chance, space, tau + chance.choice([0, 0, 0, 1, Fraction(-1, 3)])))
-    assert min(used[kind] for kind in [*SWEEPS, *VERDICTS, "split", "open"]) >= 1, used
+    assert min(used[kind] for kind in [*COUNTING_RULES, *VERDICTS, "split", "open"]) >= 1, used
+
+
+def test_tau_is_put_in_only_where_that_is_true():
+    used = Counter()
+    for chance, space, tau in questions(2, 60, episodic_space):
+        used.update(forge(chance, space, tau))
+    assert used["tau put in"] >= 10, used

@@ -8,9 +8,10 @@ import pytest
 from proofs_check import certificate
 from proofs_check.certificate import Rejected, Unfinished, check
 from tests.certificates.test_checker import SAVED, checked, claim, encoded
-from tests.certificates.test_sweeps import MAZE, second
+from tests.certificates.test_counting_leaves import MAZE, second
 
 LOOP, LONG = ["s a s 1 0", "s b s 1 1"], "7" * 5000
+FADING = ["s a s 1 1", "s b s 1/3 0", "s b end 2/3 0", "s c s 1/5 0", "s c end 4/5 0"]
 SPLITS = [["split", state, [[0], [1]]] for state in range(2000)]
 HEAVY = {"s": {"a": "1", "b": "7" * 20}}
 
@@ -24,6 +25,10 @@ LARGE = {
     ],
     "deep splits of a great weight": [second(LOOP, "1/2", "0", steps=2000, prior=HEAVY), *SPLITS],
     "many sums": [second(LOOP, "1/2", "0", steps=30), ["parts", False, [list(range(31))]]],
+    "many nodes of few sums": [
+        second(FADING, "1/2", "0", steps=30),
+        ["parts", False, [list(range(31))]],
+    ],
 }
 SLOW = {
     "a long threshold": [second(MAZE, "1/2", "7" * 10**6)],
@@ -57,6 +62,21 @@ def test_the_clock_is_read_within_a_witness(tmp_path, monkeypatch):
     lines = [second(LOOP, "1/2", "9", steps=99), ["below", 1, [2] * 100], claim("9", 2**99)]
     with pytest.raises(Unfinished, match="line 2: over 5 s"):
         check(written(tmp_path, lines), time_limit=5)
+    assert len(calls) == 6
+
+
+def test_the_masks_of_a_long_part_are_within_the_memory_limit():
+    states = list(range(10**4))
+    with pytest.raises(Unfinished, match="over 5 MB"):
+        certificate.Part({}, {}, states, certificate.Limits(megabytes=5))
+
+
+def test_the_clock_is_read_within_a_part(tmp_path, monkeypatch):
+    fix, calls = certificate.Part.fix, []
+    monkeypatch.setattr(certificate.Part, "fix", lambda *given: calls.append(1) or fix(*given))
+    monkeypatch.setattr(certificate.time, "monotonic_ns", lambda: len(calls) * 10**9)
+    with pytest.raises(Unfinished, match="line 2, state 2 of 31: over 5 s"):
+        check(written(tmp_path, LARGE["many nodes of few sums"]), time_limit=5)
     assert len(calls) == 6
 
 

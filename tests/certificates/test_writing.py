@@ -18,7 +18,8 @@ from bpd_exact import (
     reference_count,
     value,
 )
-from bpd_exact.certificates import limits, search
+from bpd_exact.certificates import limits
+from bpd_exact.certificates.tree import WitnessTree
 from bpd_exact.solving.policy_iteration import PolicyIteration
 from proofs_check.certificate import check
 from tests.models import mdps, thresholds
@@ -171,7 +172,7 @@ def test_a_gamma_that_no_float_tells_from_1(path):
 
 
 def test_a_huge_proof_is_given_up_before_any_tree_is_written(tmp_path, monkeypatch):
-    monkeypatch.delattr(search.Tree, "lines")
+    monkeypatch.delattr(WitnessTree, "lines")
     with pytest.raises(LimitExceeded, match="forecast to pass the limit of 100 MB"):
         certify(load(str(WORKLOADS / "dense30.json")), [0, "4.83"], tmp_path / "proof.jsonl")
     assert not list(tmp_path.iterdir())
@@ -195,7 +196,7 @@ def test_failure_leaves_the_folder_as_it_was(tmp_path, monkeypatch, options, err
         yield '["split",0,[[0],[1]]]'
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(search.Tree, "lines", interrupted)
+    monkeypatch.setattr(WitnessTree, "lines", interrupted)
     path = tmp_path / "proof.jsonl.gz"
     path.write_text("earlier")
     with pytest.raises(error):

@@ -6,10 +6,9 @@ from collections import Counter
 from fractions import Fraction
 
 import pytest
-from flint import fmpq
 
 from bpd_exact import MDP, InvalidMDP, PolicySpace, certify, enumerate_policies, load
-from bpd_exact.certificates import sweeps
+from bpd_exact.certificates import choosing, frontiers, parts
 from proofs_check import certificate
 from proofs_check.certificate import Rejected, Unfinished, check
 from tests.certificates.test_checker import (
@@ -36,6 +35,10 @@ def second(rows, gamma, tau, start=None, **space):
     }
 
 
+def third(rows, gamma, tau, start=None, **space):
+    return second(rows, gamma, tau, start, **space) | {"format": "bpd-certificate/3"}
+
+
 def ties(side, witness, order):
     return ["ties", side, {"unit": 1, "witness": witness, "order": order}]
 
@@ -48,6 +51,8 @@ def kinds(path):
 MAZE = ["s on t 1 0", "s out end 1 1", "t back s 1 0", "t out end 1 1"]
 FORK = ["s go t 1/2 0", "s go u 1/2 0", "t a v 1 0", "u a v 1 0", "v a end 1 0", "v b end 1 8"]
 CIRCLE = ["s leave end 1 1", "s circle s 1 0"]
+# Either start state may draw the start again, or end.
+REDRAWN = [f"{s} redraw {t} 1/2 0" for s in "st" for t in "st"] + ["s out end 1 1", "t out end 1 3"]
 HALVES = {"s": "1/2", "t": "1/2"}
 
 
@@ -133,12 +138,37 @@ FORGED = {
     "tau put in at gamma 1": (
         second(["s circle s 1 0"], "1", "7"),
         ["parts", True, []],
-        "at gamma 1",
+        "at gamma 1, a restart needs version 3",
+    ),
+    "a sure restart without pay": (
+        third(["s circle s 1 0"], "1", "7"),
+        ["parts", True, []],
+        "restart for ever without pay",
+    ),
+    "a sure restart of two start states": (
+        third(REDRAWN, "1", "1", HALVES),
+        ["parts", True, [[0, 2], [1, 2]]],
+        "restart for ever without pay",
+    ),
+    "a sure restart after a detour": (
+        third(["s on t 1 0", "t back s 1 0", "t out end 1 1"], "1", "1"),
+        ["parts", True, [[1, 2]]],
+        "restart for ever without pay",
+    ),
+    "moves beyond a restart are dropped": (
+        third([*REDRAWN, "s tilt s 1/4 0", "s tilt t 3/4 0"], "1/2", "1", HALVES),
+        ["parts", True, [[0, 2], [1, 2]]],
+        "each of its 3 states",
+    ),
+    "a loop beside a restart pays for ever": (
+        third(["s on t 1 0", "t back s 1 -1", "t stay t 1 -1"], "1", "0"),
+        ["parts", True, [[1]]],
+        "state number 1 may pay for ever",
     ),
     "tau put in for a choice": (
         second(MAZE, "1/2", "1"),
         ["parts", True, [[1, 2]]],
-        "has no choice",
+        "with no choice",
     ),
     "tau put in for two starts": (
         second(FORK, "1/2", "1", HALVES),
@@ -214,10 +244,10 @@ def random_space(chance):
     return PolicySpace(mdp, **options)
 
 
-def questions(seed, number):
+def questions(seed, number, draw=random_space):
     chance = random.Random(seed)
     while number:
-        space = random_space(chance)
+        space = draw(chance)
         try:
             values = {value for _, value in enumerate_policies(space)}
         except InvalidMDP:
@@ -231,9 +261,14 @@ def questions(seed, number):
 @pytest.fixture(params=RULES)
 def rule(request, monkeypatch):
     """Have the writer use this rule wherever it applies, and no other."""
-    monkeypatch.setattr(sweeps, "FEW_POLICIES", 0)
+    monkeypatch.setattr(choosing, "FEW_POLICIES", 0)
+    writers = {
+        "ties": (frontiers, "ties_leaf"),
+        "paths": (frontiers, "paths_leaf"),
+        "parts": (parts, "parts_leaves"),
+    }
     for other in set(RULES) - {request.param}:
-        monkeypatch.setattr(sweeps, f"_{other}", lambda tree: None)
+        monkeypatch.setattr(*writers[other], lambda *_: None)
     return request.param
 
 
@@ -286,12 +321,6 @@ def test_known_counts(tmp_path, name, tau, rule, above):
     path = tmp_path / "proof.jsonl"
     assert proved(load(WORKLOADS / name), [tau], path)[0][2] == above
     assert kinds(path) == {rule}
-
-
-def test_the_step_between_sums_is_found_without_scaling_each_value():
-    spreads = [{fmpq(1, 7), fmpq(1, 7) + fmpq(4, 3)}, {fmpq(0), fmpq(6, 5)}]
-    assert sweeps._step(spreads, 105) == 14  # The gcd of 140 and 126.
-    assert sweeps._step([{fmpq(1, 7)}], 7) == 1
 
 
 def test_a_timed_maze_is_merged_by_layers(tmp_path):
