@@ -63,7 +63,8 @@ def test_costs_may_be_infinite_and_equation_6_is_left_out_at_gamma_1(tmp_path):
 
 
 def test_taxi_has_no_added_state():
-    document = info("gym:Taxi-v4", "--gamma", "0.9", "--json")
+    taxi = max(name for name in pytest.importorskip("gymnasium").registry if name[:5] == "Taxi-")
+    document = info(f"gym:{taxi}", "--gamma", "0.9", "--json")
     assert (document["states"], document["terminal_states"]) == (500, 0)
     assert round(Fraction(document["best"]), 3) == Fraction("-1.263")
 

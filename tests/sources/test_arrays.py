@@ -3,6 +3,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+import scipy
 from scipy import sparse
 
 from bpd_exact import MDP, BPDError, LimitExceeded, enumerate_policies, from_arrays, load
@@ -37,11 +38,12 @@ FORMS = {
     "fractions": (np.vectorize(F)(P.astype(str)), R.astype(object)),
     "sparse": ([sparse.csr_matrix(m) for m in P], sparse.csr_array(R)),
     "sparse float32": (tuple(sparse.csc_array(m, dtype="f4") for m in P), R),
-    "sparse with three axes": (sparse.coo_array(Q), R),
     "per transition": (P, PER_TRANSITION),
     "sparse per transition": (P, [sparse.lil_array(m) for m in PER_TRANSITION]),
     "quantecon per transition": (Q, PER_TRANSITION.transpose(1, 0, 2)),
 }
+if np.lib.NumpyVersion(scipy.__version__) >= "1.15.0":
+    FORMS["sparse with three axes"] = (sparse.coo_array(Q), R)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -98,10 +98,21 @@ def test_labels_are_targets(read):
 
 @pytest.mark.parametrize(
     ("names", "time"),
-    [(" time ", F(61, 2)), (" time", F(61, 2)), ("time  ", 3), ("  time  fare", 3)],
+    [
+        (" time ", F(61, 2)),
+        (" time", F(61, 2)),
+        (" time  \t", F(61, 2)),
+        ("time  ", 3),
+        ("  time  fare", 3),
+    ],
 )
 def test_an_unnamed_reward_model_shows_as_a_space(read, names, time):
     assert read(TEXT.replace("fare time", names)).outcomes(0, "sail")[0].reward == time
+
+
+def test_an_indent_is_no_unnamed_reward_model(read):
+    with pytest.raises(BPDError, match="does not tell"):
+        read(TEXT.replace("fare time", "time").replace("\n", "\n "))
 
 
 @pytest.mark.parametrize("names", ["time", "time ", "\ttime ", "   time"])

@@ -232,9 +232,12 @@ class _Model:
             return [f"rew{i}" for i in range(self.width)]  # Storm's own names for them.
         if len(words) >= self.width:
             return words
-        spaced = self.names.text.removesuffix(" ").split(" ")
-        if len(spaced) == self.width and [name for name in spaced if name] == words:
-            return spaced
+        indent = self.sections["reward_models"][0].text.partition("@")[0]
+        line = self.names.text.removeprefix(indent)
+        for text in line.removesuffix(" "), line.rstrip():
+            spaced = text.split(" ")
+            if len(spaced) == self.width and [name for name in spaced if name] == words:
+                return spaced
         return None
 
     def _value(self, name: str) -> Line:
