@@ -28,6 +28,11 @@ class Coupled:
     def choice_of(self) -> dict[int, int]:
         return {state: choice for choice, states in enumerate(self.members) for state in states}
 
+    @property
+    def one_path(self) -> bool:
+        """Whether nothing is left to chance, so that each policy follows one path."""
+        return self.relaxed.certain and len(self.relaxed.start.moves) == 1
+
     def restricted(self, picks: Mapping[int, int]) -> System:
         """The relaxed system, with some choices made."""
         made = ((state, pick) for choice, pick in picks.items() for state in self.members[choice])

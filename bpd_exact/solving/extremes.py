@@ -17,7 +17,7 @@ from bpd_exact.numbers.rounding import outwards
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import check, stage
 from bpd_exact.solving.completion import EXACT_WORK, Optimum, any_bounds, optimum
-from bpd_exact.solving.coupled_search import improving
+from bpd_exact.solving.coupled_optimum import improving
 from bpd_exact.solving.steps import timed_optimum
 
 # Exact values grow longer with the states, and slow to find with those that have a random move.
@@ -95,10 +95,7 @@ def exact_extreme(model: Model, which: str, known: Extreme) -> Extreme:
 
 def _solved_by_steps(space: PolicySpace) -> bool:
     """Whether the policies are timed, and none can be in two states of a group at one step."""
-    if not space.timed:
-        return False
-    system = space.one_layer.relaxed
-    return "groups" not in space.used or (system.certain and len(system.start.moves) == 1)
+    return space.timed and ("groups" not in space.used or space.one_layer.one_path)
 
 
 def _steps_are_quick(layer: Coupled) -> bool:
@@ -130,13 +127,18 @@ def _timed(space: PolicySpace, best: bool) -> Extreme:
 
 
 def _searched(space: PolicySpace, coupled: Coupled, best: bool, work: float) -> Extreme:
-    """Each box is charged for a solve in floats. A limited search makes no slow exact solve."""
+    """Search under groups or a horizon. With limited ``work``, no slow exact solve is made."""
     moves = _moves(coupled)
-    each = 1000 + moves * (5 + coupled.horizon // 50 if coupled.horizon else 100)
-    steps = coupled.horizon
-    quick = moves * steps <= QUICK_STEPS if steps else solves_quickly(space.model)
-    boxes = None if work == math.inf else 2 + int(work) // each if quick else 1
-    ((found, bound, picks),) = deque(islice(improving(coupled, best), boxes), 1)
+    if coupled.horizon:
+        box_work = 1000 + moves * (5 + coupled.horizon // 50)
+        quick = moves * coupled.horizon <= QUICK_STEPS
+    else:
+        box_work = 4000 + 8 * moves
+        quick = solves_quickly(space.model)
+    incumbents = improving(coupled, best)
+    if work < math.inf:
+        incumbents = islice(incumbents, 2 + int(work) // box_work if quick else 1)
+    ((found, bound, picks),) = deque(incumbents, maxlen=1)
     chosen = zip(space.choices.items(), picks, strict=True)
     policy = {name: list(choice.weights)[pick] for (name, choice), pick in chosen}
     low, high = sorted([found, bound])

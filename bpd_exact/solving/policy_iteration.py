@@ -6,6 +6,7 @@ has its own ``rewards[policy, row]``, which are -inf in the rows that it may not
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,12 @@ class PolicyIteration:
         self.moves, self.first = moves, first[:-1]
         self.rows, self.states = int(first[-1]), len(first) - 1
         self.owner = np.repeat(np.arange(self.states), np.diff(first))
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        """For each row, its line of I - moves."""
+        identity = sparse.eye_array(self.states, format="csr")
+        return sparse.csr_array(identity[self.owner] - self.moves)
 
     def iterate(
         self,
@@ -85,13 +92,13 @@ class PolicyIteration:
     def solve(self, chosen: Indices, right: Floats, transposed: bool = False) -> Floats:
         """Solve (I - moves) x = right for each policy, or the same with the matrix transposed."""
         if self.states <= DENSE_STATES:
-            matrices = (np.eye(self.states)[self.owner] - self.moves.toarray())[chosen]
+            matrices = self._matrix.toarray()[chosen]
             if transposed:
                 matrices = matrices.swapaxes(1, 2)
             return np.linalg.solve(matrices, right[..., None])[..., 0].astype(np.float64)
         solutions = np.empty(chosen.shape)
         for policy, rows in enumerate(chosen):
             check()
-            matrix = (sparse.eye_array(self.states) - self.moves[rows]).tocsr()
+            matrix = self._matrix[rows]
             solutions[policy] = spsolve(matrix.T if transposed else matrix, right[policy])
         return solutions
