@@ -9,6 +9,7 @@ from bpd_exact.engine.methods.frontier.horizon import HorizonPaths
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
+from bpd_exact.engine.methods.grouped_paths import GroupedPaths
 from bpd_exact.engine.methods.kernel import Kernel
 from bpd_exact.engine.methods.parts.exact import Parts, ThoroughParts
 from bpd_exact.engine.methods.paths import Paths
@@ -29,5 +30,11 @@ METHODS: list[type[Method]] = [
 ]
 """A count begins with the first that applies. If that is slow, all compete by estimated cost."""
 
-COUPLED_METHODS: list[type[Method]] = [Parts, CoupledSearch, HorizonPaths, ThoroughParts]
+COUPLED_METHODS: list[type[Method]] = [
+    Parts,
+    GroupedPaths,
+    CoupledSearch,
+    HorizonPaths,
+    ThoroughParts,
+]
 """The same under groups or a stationary horizon, where few of those apply."""
