@@ -15,6 +15,7 @@ from bpd_exact.engine.bins import EQUAL, Bins, Tally
 from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
 from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.frontier.codes import SLACK
+from bpd_exact.engine.methods.frontier.lengths import lengths_of
 from bpd_exact.engine.methods.frontier.order import GROWTH, Slots, narrow_orders, undirected
 from bpd_exact.engine.methods.frontier.sweep import Sweep
 from bpd_exact.engine.methods.reachability import Ties, safe_actions, ties_at
@@ -46,6 +47,8 @@ class TieSweep(Sweep):
 
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
+        if lengths_of(question):  # The sweep of paths applies, and has fewer nodes.
+            return
         for ties in ties_at(question, thresholds):
             choices = _choices(ties)
             successors = {s: {t for to in some for t in to or ()} for s, some in choices.items()}
