@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import click
 
+from bpd_exact.cli.models import Reader
 from bpd_exact.cli.printing import heading, print_json, print_lines
-from bpd_exact.cli.questions import Opener, question_options
-from bpd_exact.cli.stopping import stop_early
+from bpd_exact.cli.questions import shared_options
+from bpd_exact.cli.stopping import given_memory_limit, stop_early
 from bpd_exact.explaining.quantiles import checked_share, quantiles
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.output.values import quantile_json, quantile_text
@@ -22,8 +23,8 @@ from bpd_exact.output.values import quantile_json, quantile_text
     required=True,
     help="A share above 0 and at most 1, such as 1/2 or 99%. May be repeated.",
 )
-@question_options
-def command(name: str, asked: Sequence[str], open_model: Opener, as_json: bool) -> None:
+@shared_options
+def command(name: str, asked: Sequence[str], read: Reader, jobs: int | None, as_json: bool) -> None:
     """Give the least value tau whose BPD is at least Q, exactly.
 
     \b
@@ -31,8 +32,8 @@ def command(name: str, asked: Sequence[str], open_model: Opener, as_json: bool) 
       bpd quantile chain:n=8 --bpd 1/2 --bpd 99%
     """
     shares = [checked_share(text, "--bpd") for text in asked]
-    model, boxes = open_model(name)
-    found = quantiles(boxes, shares)
+    model = read(name)
+    found = quantiles(model.space, shares, jobs, given_memory_limit())
     if as_json:
         results = [quantile_json(each, model.units) for each in found]
         print_json(model.header() | {"results": results})

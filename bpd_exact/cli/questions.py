@@ -16,13 +16,18 @@ from bpd_exact.runtime.deadline import stage
 Opener = Callable[[str], tuple[Loaded, Boxes]]
 
 
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add every shared option, and pass the command ``read``, ``jobs`` and ``as_json``."""
+    jobs_option = click.option(
+        "--jobs", type=click.IntRange(1), help="Threads to use.  [default: all cores]"
+    )
+    return time_limit_option(space_options(jobs_option(json_option(command))))
+
+
 def question_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add every shared option, and pass the command ``open_model`` and ``as_json``."""
 
-    @time_limit_option
-    @space_options
-    @click.option("--jobs", type=click.IntRange(1), help="Threads to use.  [default: all cores]")
-    @json_option
+    @shared_options
     @functools.wraps(command)
     def asked(*, read: Reader, jobs: int | None, **others: Any) -> None:
         def open_model(name: str) -> tuple[Loaded, Boxes]:

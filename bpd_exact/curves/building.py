@@ -10,8 +10,9 @@ from typing import Any
 from bpd_exact.counting.count import count_many
 from bpd_exact.curves.moments import Moments
 from bpd_exact.curves.result import Curve, Span, checked_own_range, checked_span, with_moments
-from bpd_exact.engine.count import count_space, possible_values
+from bpd_exact.engine.count import count_space, possible_values, table_bytes
 from bpd_exact.engine.methods.parts.listing import distribution
+from bpd_exact.engine.timed import timed_distribution
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.model.system import SystemValue
 from bpd_exact.numbers.rationals import Number, Value, from_flint, to_flint
@@ -160,9 +161,11 @@ def _every_value(
 
     The moments are those of all the values, if none is infinite.
     """
-    system = space.coupled.relaxed if space.coupled else space.system
-    policies = _distribution(space, limit, **work)
-    below = policies.get(None, 0) if system.endless < 0 else 0
+    policies = _timed(space, limit, work.get("memory_limit")) or _distribution(space, limit, **work)
+    below = 0
+    if policies.get(None):
+        system = space.coupled.relaxed if space.coupled else space.system
+        below = policies[None] if system.endless < 0 else 0
     values = [(from_flint(v), policies[v]) for v in sorted(v for v in policies if v is not None)]
     if span:
         values = sorted((dict.fromkeys(span, 0) | dict(values)).items())
@@ -177,6 +180,23 @@ def _every_value(
         below += equal
     finite = {value: weight for value, weight in policies.items() if value is not None}
     return counts, None if policies.get(None) else Moments(finite)
+
+
+def _timed(
+    space: PolicySpace, limit: int, memory_limit: float | None
+) -> dict[SystemValue, int] | None:
+    """The weight of the timed policies with each value, if the model need not be unrolled."""
+    memory = table_bytes(memory_limit)
+    weights = timed_distribution(space, limit, memory)
+    if weights is None:
+        return None
+    if len(weights) * space.weight.bit_length() > memory:  # A count has several such numbers.
+        raise LimitExceeded(
+            f"the counts at all {len(weights):,} values would pass the memory limit; "
+            "use a grid of thresholds (--steps)"
+        )
+    factor = space.weight // sum(weights.values())
+    return {value: weight * factor for value, weight in weights.items()}
 
 
 def _distribution(space: PolicySpace, limit: int, **work: Any) -> dict[SystemValue, int]:

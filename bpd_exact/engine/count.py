@@ -7,9 +7,12 @@ from fractions import Fraction
 from itertools import chain
 from typing import TypeAlias
 
+from bpd_exact.engine import timed
+from bpd_exact.engine.interface import TooLarge
 from bpd_exact.engine.methods.frontier.horizon import HorizonPaths, horizon_lengths
 from bpd_exact.engine.methods.frontier.lengths import lengths_of
 from bpd_exact.engine.methods.frontier.paths import PathSweep
+from bpd_exact.engine.scheduling.checkpoint import Checkpoint
 from bpd_exact.engine.scheduling.known import Known
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.engine.scheduling.schedule import Schedule
@@ -18,7 +21,7 @@ from bpd_exact.model.space import PolicySpace
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.results.count import Count, in_space
-from bpd_exact.runtime.deadline import Deadline, current
+from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.runtime.files import PathName
 from bpd_exact.runtime.memory import checked_limit, default_limit
@@ -56,7 +59,7 @@ def count_space(
         with Deadline(seconds):
             fallback(system, list(map(from_flint, known.undecided())))
 
-    if taus:
+    if taus and not _counted_by_steps(plan, known, checkpoint):
         schedule = Schedule(
             plan,
             known,
@@ -69,6 +72,38 @@ def count_space(
     if finishers is not None:
         finishers |= {from_flint(tau): id for tau, id in known.finishers.items()}
     return [in_space(_counted(known, tau), space) for tau in taus]
+
+
+def _counted_by_steps(plan: Plan, known: Known, checkpoint: PathName | None) -> bool:
+    """Count timed policies without unrolling the model, where that can be done.
+
+    The result is False if the other methods are to take over, from what is then ``known``.
+    """
+    if not plan.space.timed:
+        return False
+    file = None if checkpoint is None else Checkpoint(checkpoint, plan, known)
+    try:
+        with stage("preparing the count", polled=True):
+            if not timed.applies(plan.space):
+                return False
+            saved = file.learn() if file else None
+            thresholds = known.undecided()
+            count = timed.TimedCount(plan.space, thresholds, plan.memory)
+    except Stopped:
+        return True
+    with stage(f"counting: {timed.NAME}", polled=True) as progress:
+        too_wide = False
+        try:
+            count.run(progress)
+        except TooLarge:
+            too_wide = True
+        except Stopped:
+            pass
+        known.learn(thresholds, count.tally(), 1, timed.NAME)
+        holds_work = saved and saved["tasks"] and known.undecided()  # That of other methods.
+        if file and not holds_work:
+            file.save([])
+    return not (too_wide and known.undecided())
 
 
 def possible_values(

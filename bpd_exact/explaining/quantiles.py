@@ -2,19 +2,25 @@
 
 import contextlib
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
+from bpd_exact.engine.count import table_bytes
 from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.timed import timed_distribution
 from bpd_exact.explaining.ranks import Ranks
-from bpd_exact.model.space import Model, space_of
+from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import brief_text
-from bpd_exact.numbers.rationals import Number, Value, exact
+from bpd_exact.numbers.rationals import Number, Value, exact, from_flint
 from bpd_exact.numbers.units import REWARDS
 from bpd_exact.output.values import quantile_text
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted
+
+LISTED_VALUES = 100_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,13 +64,31 @@ def quantile(
     with Deadline(time_limit) as deadline:
         result = Quantile(share, (-math.inf, math.inf))
         with contextlib.suppress(Stopped):
-            (result,) = quantiles(Boxes(space_of(mdp), jobs, memory_limit), [share])
+            (result,) = quantiles(space_of(mdp), [share], jobs, memory_limit)
     if deadline.reason:
         raise Interrupted
     return result
 
 
-def quantiles(boxes: Boxes, shares: Sequence[Fraction]) -> list[Quantile]:
+def quantiles(
+    space: PolicySpace, shares: Sequence[Fraction], jobs: int | None, memory_limit: float | None
+) -> list[Quantile]:
+    """The quantile at each share, from all the values if one pass lists them, or else by counts."""
+    weights = None
+    if space.timed:
+        with stage("listing every value"):
+            weights = timed_distribution(space, LISTED_VALUES, table_bytes(memory_limit))
+    if weights is None:
+        with stage("reducing the model"):
+            boxes = Boxes(space, jobs, memory_limit)
+        return _by_counts(boxes, shares)
+    values = sorted(weights)
+    at_most = list(accumulate(weights[value] for value in values))
+    taus = [from_flint(values[bisect_left(at_most, share * at_most[-1])]) for share in shares]
+    return [Quantile(share, (tau, tau)) for share, tau in zip(shares, taus, strict=True)]
+
+
+def _by_counts(boxes: Boxes, shares: Sequence[Fraction]) -> list[Quantile]:
     """Each has an even share of the time left, and gains from the counts made for the others."""
     ranks, wanted = Ranks(boxes), [math.ceil(share * boxes.weights.total) for share in shares]
     for i, rank in enumerate(wanted):

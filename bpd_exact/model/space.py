@@ -14,7 +14,14 @@ from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.mdp import MDP, OutcomeTable, with_observations, with_table
 from bpd_exact.model.numbering import steps_of, system_of
 from bpd_exact.model.system import ZERO, System
-from bpd_exact.model.transformations import at_step, check_layers, final_rewards, layered, noisy
+from bpd_exact.model.transformations import (
+    at_step,
+    before_step,
+    check_layers,
+    final_rewards,
+    layered,
+    noisy,
+)
 from bpd_exact.numbers.numerals import brief_text, exact_text
 from bpd_exact.numbers.rationals import Number, exact, to_flint
 from bpd_exact.runtime import limits
@@ -105,6 +112,11 @@ class PolicySpace:
             for step in range(self._copies)
             for name, (states, weights) in once.items()
         }
+
+    def weights_of(self, choice: str) -> Mapping[str, int]:
+        """The weights of a choice's actions. Unlike ``choices``, this does not list every step."""
+        name = before_step(choice) if self.timed else choice
+        return self.untimed.choices[name].weights
 
     @cached_property
     def model(self) -> MDP:

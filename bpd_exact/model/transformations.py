@@ -39,7 +39,13 @@ def final_rewards(mdp: MDP) -> dict[str, Fraction]:
 
 
 def at_step(name: str, step: int) -> str:
+    """The name of a state or a group at one step."""
     return f"{name}@{step}"
+
+
+def before_step(name: str) -> str:
+    """The state or group in a name that ``at_step`` gave."""
+    return name.rpartition("@")[0]
 
 
 def check_layers(mdp: MDP, horizon: int) -> None:

@@ -109,7 +109,7 @@ def summary_lines(
         ]
     )
     for key, end in _extremes(summary):
-        choices = {s: a for s, a in end.policy.items() if len(space.choices[s].weights) > 1}
+        choices = {s: a for s, a in end.policy.items() if len(space.weights_of(s)) > 1}
         if not choices:
             continue
         yield ""

@@ -78,20 +78,27 @@ class Checkpoint:
                 )
 
     def resume(self) -> list[Ledger]:
-        """Learn what the file proves, and return those of its tasks that can be continued.
+        """Learn what the file proves, and return those of its tasks that can be continued."""
+        document = self.learn()
+        if document is None:
+            return []
+        ledgers = [self._ledger(task, document["format"]) for task in document["tasks"]]
+        return [ledger for ledger in ledgers if ledger]
+
+    def learn(self) -> Any:
+        """Learn what the file proves, and return its JSON, or None if there is no file yet.
 
         A path that can never be written is refused now, before any work is done.
         """
         check_writable(self._path)
         if not self._path.is_file():
-            return []
+            return None
         document = self._read()
         for tau, method, *counts in document.get("proved", []):
             below, equal, above, bad = map(_integer, counts)
             tally = {(0, 0): below, (1, 1): equal, (2, 2): above, (0, 1): bad - below - equal}
             self._known.learn([fmpq(tau)], Counter(tally), 1, method)
-        ledgers = [self._ledger(task, document["format"]) for task in document["tasks"]]
-        return [ledger for ledger in ledgers if ledger]
+        return document
 
     def _task(self, ledger: Ledger) -> dict[str, Any]:
         """A ledger as JSON, with the model's own numbers for states and actions."""
