@@ -11,6 +11,7 @@ from bpd_exact.cli.printing import json_option, print_json, print_table
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import stop_early, time_limit_option
 from bpd_exact.cli.thresholds import distinct_thresholds, taus_option, with_each_result
+from bpd_exact.cli.work import cluster, jobs_option, scheduler_option
 from bpd_exact.estimators.methods import METHODS, estimate
 from bpd_exact.output.counts import tau_text
 from bpd_exact.output.estimates import estimate_json, estimate_rows
@@ -22,12 +23,12 @@ from bpd_exact.runtime.errors import Interrupted
 @click.command("estimate")
 @click.argument("name", metavar="MODEL")
 @taus_option()
-@click.option("--method", type=click.Choice(METHODS), help="[default: additive or rare, as suits]")
+@click.option("--method", type=click.Choice(METHODS), help="[default: whichever suits]")
 @click.option(
     "--epsilon",
     metavar="NUMBER",
-    help="The error allowed: absolute for additive (default 0.01), relative for telescoping (0.25) "
-    "and rare (0.05).",
+    help="The error allowed: absolute for additive (default 0.01), relative for stratified and "
+    "rare (0.05) and for telescoping (0.25).",
 )
 @click.option(
     "--delta",
@@ -44,15 +45,25 @@ from bpd_exact.runtime.errors import Interrupted
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the draws.")
 @click.option("--stochastic", is_flag=True, help="Sample stochastic policies, uniformly.")
+@jobs_option
+@scheduler_option
 @time_limit_option
 @space_options
 @json_option
-def command(name: str, taus: Sequence[str], read: Reader, as_json: bool, **options: Any) -> None:
+def command(
+    name: str,
+    taus: Sequence[str],
+    read: Reader,
+    as_json: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
     """Estimate GPD and BPD, for a model with too many policies to count.
 
-    The additive method samples policies uniformly. The telescoping one is the paper's Theorem 2,
-    for small models. Their intervals are guaranteed. The rare method reaches densities such as
-    1e-100, with an interval that is not.
+    The additive method samples policies uniformly. The stratified one searches first, and so
+    reaches far smaller densities. The telescoping one is the paper's Theorem 2, for small models.
+    Their intervals are guaranteed. The rare method reaches further still, with one that is not.
 
     \b
     Example:
@@ -60,7 +71,10 @@ def command(name: str, taus: Sequence[str], read: Reader, as_json: bool, **optio
       bpd estimate chain:n=30,right=0,left=0 --tau 0 --method rare
     """
     model = read(name)
-    results, stopped = _estimates(model, distinct_thresholds(model, taus), options)
+    thresholds = distinct_thresholds(model, taus)
+    with cluster(scheduler) as (executor, threads):
+        options |= {"jobs": jobs or threads, "executor": executor}
+        results, stopped = _estimates(model, thresholds, options)
     for result in results:
         place = f"at {tau_text(result.tau, model.units)}, " if len(results) > 1 else ""
         for note in result.notes:

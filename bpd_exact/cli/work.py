@@ -16,6 +16,9 @@ from bpd_exact.runtime.errors import BPDError
 
 CLOSING = 0.2  # Seconds that a stopped command waits to take leave of the scheduler.
 
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1), help="Threads to use.  [default: all cores]"
+)
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a trusted Dask cluster, such as tcp://host:8786."
 )
@@ -66,7 +69,7 @@ def cluster(address: str | None) -> Iterator[tuple[Executor | None, int | None]]
 def work_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass the command ``work``: keyword arguments for ``count_many``."""
 
-    @click.option("--jobs", type=click.IntRange(1), help="Threads to use.  [default: all cores]")
+    @jobs_option
     @click.option(
         "--checkpoint",
         type=click.Path(dir_okay=False),

@@ -6,13 +6,13 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
-from bpd_exact.engine.count import cores, count_space
+from bpd_exact.engine.count import count_space
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.space import Model, space_of
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.results.count import Count
-from bpd_exact.results.estimate import Estimate, cut_to
+from bpd_exact.results.estimate import Candidates
 from bpd_exact.runtime.deadline import Deadline, current
 from bpd_exact.runtime.errors import BPDError, Interrupted
 from bpd_exact.runtime.files import PathName
@@ -79,7 +79,7 @@ def count_many(
     """
     if isinstance(taus, str):
         raise BPDError(f"taus must be several numbers, not the text {taus!r}")
-    estimates: dict[Fraction, Estimate] = {}
+    estimates: dict[Fraction, Candidates] = {}
     with Deadline(time_limit, progress=progress) as deadline:
         counts = count_space(
             space_of(mdp),
@@ -88,9 +88,7 @@ def count_many(
             checkpoint=checkpoint,
             executor=executor,
             memory_limit=memory_limit,
-            fallback=partial(_estimate, estimates, min(jobs or cores(), cores()))
-            if estimate
-            else None,
+            fallback=partial(_estimate_each, estimates, jobs, executor) if estimate else None,
         )
     results = tuple(_with_estimate(count, estimates.get(count.tau)) for count in counts)
     if deadline.reason:
@@ -98,19 +96,24 @@ def count_many(
     return results
 
 
-def _estimate(
-    into: dict[Fraction, Estimate], jobs: int, system: System | Coupled, taus: list[Fraction]
+def _estimate_each(
+    into: dict[Fraction, Candidates],
+    jobs: int | None,
+    executor: Executor | None,
+    system: System | Coupled,
+    taus: list[Fraction],
 ) -> None:
+    """Estimate at each threshold in turn, with an equal share of the time left."""
     from bpd_exact.estimators.methods import estimate_in_time_left
 
     for i, tau in enumerate(taus):
         with Deadline(current().share(1 / (len(taus) - i))):
-            into[tau] = estimate_in_time_left(system, tau, jobs)
+            into[tau] = estimate_in_time_left(system, tau, jobs, executor)
 
 
-def _with_estimate(count: Count, estimate: Estimate | None) -> Count:
-    """Attach the estimate to an undecided count, unless sampling showed nothing."""
+def _with_estimate(count: Count, candidates: Candidates | None) -> Count:
+    """Attach the best estimate to an undecided count, unless sampling showed nothing."""
     least, most = count.gpd_bounds
-    if estimate is None or least == most or estimate.gpd_interval == (Fraction(0), Fraction(1)):
+    if candidates is None or least == most or candidates.best().gpd_interval == (0, 1):
         return count
-    return replace(count, estimate=cut_to(estimate, (least, most)))
+    return replace(count, estimate=candidates.best((least, most)))

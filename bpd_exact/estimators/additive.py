@@ -6,19 +6,14 @@ Dvoretzky-Kiefer-Wolfowitz inequality, the same k does that for all thresholds a
 """
 
 import itertools
-import random
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
 
-from bpd_exact.estimators.classifier import Classifier
-from bpd_exact.estimators.intervals import (
-    band_interval,
-    binomial_interval,
-    hoeffding_size,
-)
+from bpd_exact.estimators.draws import sampled_ranks
+from bpd_exact.estimators.intervals import band_interval, binomial_interval, hoeffding_size
 from bpd_exact.estimators.run import Run, sampling, summing_up, until_stopped
 from bpd_exact.estimators.stochastic import stochastic_ranks
 from bpd_exact.model.coupled import Coupled
@@ -30,8 +25,7 @@ from bpd_exact.runtime.deadline import current
 from bpd_exact.solving.floats import Indices
 
 EPSILON = Fraction(1, 100)
-BATCH_STATES = 20_000  # The states of all policies in a batch, together.
-SIZE_BITS = 4
+SIZE_BITS = 4  # A sample that is cut short ends at a size with at most so many significant bits.
 
 Population: TypeAlias = System | Coupled | PolicySpace
 """The deterministic policies of a numbered form, or the stochastic ones of a space."""
@@ -55,7 +49,8 @@ def additive(
             f"stopped at {drawn} of {brief_text(planned, 15)} samples, so the interval is wider",
         )
 
-    good = dict(zip(reversed(rising), itertools.accumulate(reversed(tally)), strict=False))
+    # The policies that exceed the i-th threshold are those of a rank above i.
+    good = dict(zip(reversed(rising), itertools.accumulate(reversed(tally[1:])), strict=True))
     interval = band_interval if band else binomial_interval
     with summing_up():
         return tuple(
@@ -73,54 +68,28 @@ def additive(
 
 
 def _tally(system: Population, taus: Sequence[Fraction], planned: int, run: Run) -> list[int]:
-    """How many sampled policies have each rank.
-
-    A sample that is cut short ends at its last size with at most SIZE_BITS significant bits.
-    """
-    tally = [0] * (len(taus) + 1)
-    kept = tally.copy()
-    ranks = sampled_ranks(system, taus, planned, np.random.default_rng(run.seed))
+    """How many sampled policies have each rank, up to the last size at which a sample may end."""
+    tally = np.zeros(len(taus) + 1, np.int64)
+    kept, drawn = tally, 0
     with until_stopped(), sampling("additive") as advance:
-        for drawn, rank in enumerate(ranks, 1):
-            tally[rank] += 1
-            if drawn == planned or drawn // (drawn & -drawn) < 2**SIZE_BITS:
-                kept = tally.copy()
+        for ranks in _ranks(system, taus, planned, run):
+            size = drawn + len(ranks)
+            ending = size if size == planned else _round_size(size)
+            if ending > drawn:
+                kept = tally + np.bincount(ranks[: ending - drawn], minlength=len(tally))
+            tally, drawn = tally + np.bincount(ranks, minlength=len(tally)), size
             advance(drawn / planned)
-    return kept
+    return list(map(int, kept))
 
 
-def sampled_ranks(
-    system: Population, taus: Sequence[Fraction], count: int, rng: np.random.Generator
-) -> Iterator[int]:
-    """For each of ``count`` random policies, how many of the rising ``taus`` it exceeds."""
+def _ranks(system: Population, taus: Sequence[Fraction], count: int, run: Run) -> Iterator[Indices]:
     if isinstance(system, PolicySpace):
-        yield from stochastic_ranks(system, taus, count, rng)
-        return
-    states = len((system if isinstance(system, System) else system.relaxed).rows)
-    classifier, batch = Classifier(system, taus), 1 + BATCH_STATES // (states + 1)
-    draw = Draws(system if isinstance(system, System) else system.choices_only())
-    for done in range(0, count, batch):
-        yield from classifier.ranks(draw(min(batch, count - done), rng))
+        ranks = stochastic_ranks(system, taus, count, np.random.default_rng(run.seed))
+        return (np.array([rank]) for rank in ranks)
+    return sampled_ranks(system, taus, count, run.stream("additive"), run.workers)
 
 
-class Draws:
-    """Draws policies with exactly their weights: each row's chance follows its copies."""
-
-    def __init__(self, system: System) -> None:
-        self._sizes = system.options
-        ends = list(itertools.accumulate(row.copies for rows in system.rows for row in rows))
-        self._long = sum(self._sizes) >= 2**63
-        self._ends = np.array(ends, object if self._long else np.int64)
-        self._first = np.cumsum([0, *map(len, system.rows)], dtype=np.int64)[:-1]
-        self._starts = np.insert(self._ends, 0, 0)[self._first]
-
-    def __call__(self, count: int, rng: np.random.Generator) -> Indices:
-        if self._long:
-            chance = random.Random(rng.bytes(32))
-            draws = np.array(
-                [list(map(chance.randrange, self._sizes)) for _ in range(count)], object
-            )
-        else:
-            draws = rng.integers(np.array(self._sizes, np.int64), size=(count, len(self._sizes)))
-        picks: Indices = np.searchsorted(self._ends, self._starts + draws, "right") - self._first
-        return picks
+def _round_size(size: int) -> int:
+    """Round down to SIZE_BITS significant bits."""
+    dropped = max(size.bit_length() - SIZE_BITS, 0)
+    return size >> dropped << dropped

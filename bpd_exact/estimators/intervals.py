@@ -2,12 +2,14 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 from flint import arb, ctx
 
 from bpd_exact.numbers.rationals import to_flint
 
 BITS = 160
+MOST_TRIALS = 2**60  # No run gets through so many.
 NEWTON_STEPS, SLACK = 40, 1e-12  # An end is final once its tail is this near delta / 2.
 BLOCKS = 100  # To a standard deviation. Summing a tail by blocks overstates it by under 2e-5.
 
@@ -21,6 +23,22 @@ def binomial_interval(hits: int, trials: int, delta: Fraction) -> tuple[Fraction
     with ctx.workprec(BITS):
         level = arb(to_flint(delta / 2))
         return _lower_end(hits, trials, level), 1 - _lower_end(trials - hits, trials, level)
+
+
+@lru_cache(maxsize=4096)
+def mean_interval(hits: int, delta: Fraction) -> tuple[Fraction, Fraction]:
+    """An interval for the mean of a sum of independent trials, whose chances may all differ.
+
+    By Hoeffding's theorem of 1956, the binomial of the same mean has heavier tails from one away
+    from the mean. Trials of chance 0 bring their number up to MOST_TRIALS. Markov's inequality
+    covers a single hit.
+
+    >>> [round(float(end), 2) for end in mean_interval(100, Fraction(1, 20))]
+    [81.36, 121.63]
+    """
+    low, high = (MOST_TRIALS * end for end in binomial_interval(hits, MOST_TRIALS, delta))
+    low = max(min(low, Fraction(hits - 1)), hits * delta / 2)
+    return low, max(high, Fraction(hits + 1))
 
 
 def band_interval(hits: int, trials: int, delta: Fraction) -> tuple[Fraction, Fraction]:

@@ -1,26 +1,24 @@
 """The public functions, and the choice of a method. Each method is imported when it is used."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from concurrent.futures import Executor
 from fractions import Fraction
 from typing import Literal, TypeAlias, get_args
 
-from bpd_exact.estimators.run import (
-    MAX_SAMPLES,
-    Run,
-    until_stopped,
-)
+from bpd_exact.engine.count import cores
+from bpd_exact.estimators.run import Run, until_stopped
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import Number
-from bpd_exact.results.estimate import Estimate
+from bpd_exact.results.estimate import Candidates, Estimate
 from bpd_exact.runtime.deadline import Deadline, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted
+from bpd_exact.runtime.workers import Workers
 from bpd_exact.solving.reduction import reduce, reduce_coupled
 from bpd_exact.solving.thresholds import taus_of
 
-Method: TypeAlias = Literal["additive", "telescoping", "rare"]
+Method: TypeAlias = Literal["additive", "stratified", "telescoping", "rare"]
 Estimates: TypeAlias = tuple[Estimate, ...]
 METHODS = get_args(Method)
 
@@ -37,16 +35,19 @@ def estimate(
     time_limit: float | None = None,
     progress: bool = False,
     stochastic: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Estimate:
     """Estimate GPD, the share of policies worth more than tau, with confidence 1 - delta.
 
-    ``additive`` errs by at most epsilon (default 1/100), and ``telescoping`` by a factor of at most
-    1 +- epsilon (default 1/4); both are guaranteed. ``rare`` aims at a factor 1 +- epsilon (default
-    1/20) in the rarer of GPD and BPD, without a guarantee. With no method, a small sample decides
-    between ``additive`` and ``rare``.
+    ``additive`` errs by at most epsilon (default 1/100), ``stratified`` by a factor 1 +- epsilon
+    (default 1/20) in the rarer of GPD and BPD, and ``telescoping`` by such a factor (default 1/4)
+    in GPD; all three are guaranteed. ``rare`` aims at the same as ``stratified``, and reaches
+    further without a guarantee. With no method, the best answer of those that suit is given.
 
     In place of epsilon, ``samples`` fixes the number of policies, of policies a level, or of
-    repeats. Without a ``time_limit``, in seconds, the same seed gives the same result.
+    repeats. Without a ``time_limit``, in seconds, the same seed gives the same result, whatever the
+    number of ``jobs`` at once (default: one for each core) and the ``executor`` that runs them.
     ``stochastic`` samples stochastic policies instead, uniformly, by the additive method.
 
     >>> from bpd_exact import MDP
@@ -62,11 +63,16 @@ def estimate(
     method = "additive" if stochastic else method
     if method is None and samples is not None:
         raise BPDError("samples means something different to each method, so name the method")
-    run = Run.of(epsilon, delta, samples, seed)
+    if method == "stratified" and samples is not None:
+        raise BPDError("the stratified method chooses its own samples (--samples); give epsilon")
+    if method in ("telescoping", "rare") and executor is not None:
+        raise BPDError(f"the {method} method does not run on a cluster (--scheduler)")
+    run = Run.of(epsilon, delta, samples, seed, _workers(jobs, executor, stochastic))
     space = space_of(mdp)
     if method in ("telescoping", "rare"):
-        unweighted = ["prior"] * (method == "telescoping")
-        space.refuse(f"the {method} method", "groups", "horizon", *unweighted)
+        space.refuse(f"the {method} method", "groups", "horizon")
+    if method == "telescoping":
+        space.refuse("the telescoping method", "prior")
     deadline = Deadline(time_limit, progress=progress)
     with deadline:
         (tau,) = taus_of(space, [tau])
@@ -78,12 +84,12 @@ def estimate(
             return (telescoping(space.model, tau, run),)
         with stage("preparing to sample"):
             from bpd_exact.estimators.additive import additive
-            from bpd_exact.estimators.pilot import after_pilot
+            from bpd_exact.estimators.choosing import after_pilot
 
             system = _sampled(space, stochastic)
-        if method == "additive" or not isinstance(system, System):
+        if method == "additive" or isinstance(system, PolicySpace):
             return additive(system, [tau], run, band=False)
-        return (after_pilot(system, tau, run, forced=method == "rare"),)
+        return (after_pilot(system, tau, run, method).best(),)
 
     return _within_limit(job, method or "additive", [tau], run, deadline)[0]
 
@@ -99,12 +105,14 @@ def estimate_many(
     time_limit: float | None = None,
     progress: bool = False,
     stochastic: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> tuple[Estimate, ...]:
     """Additive estimates at many thresholds, from one sample.
 
     So GPD never rises with tau, and with probability 1 - delta all the intervals hold at once.
     """
-    run = Run.of(epsilon, delta, samples, seed)
+    run = Run.of(epsilon, delta, samples, seed, _workers(jobs, executor, stochastic))
     deadline = Deadline(time_limit, progress=progress)
     with deadline:
         thresholds = taus_of(mdp, taus)
@@ -119,22 +127,33 @@ def estimate_many(
     return _within_limit(job, "additive", thresholds, run, deadline)
 
 
-def estimate_in_time_left(system: System | Coupled, tau: Fraction, jobs: int = 1) -> Estimate:
-    """The narrowest 95% interval for a reduced system that the deadline in force allows.
+def estimate_in_time_left(
+    system: System | Coupled, tau: Fraction, jobs: int | None, executor: Executor | None
+) -> Candidates:
+    """The narrowest 95% intervals for a reduced system that the deadline in force allows.
 
     Being stopped is no error here: the answer is what the samples show, which may be nothing. With
     no time limit, the accuracy is the default one.
     """
-    run = Run(None, Fraction(1, 20), None, 0, jobs if current().limited else 1)
+    workers = _workers(jobs, executor, stochastic=False)
+    run = Run(None, Fraction(1, 20), None, 0, workers, exhaustive=current().limited)
     with until_stopped():
         with stage("preparing to sample"):
-            from bpd_exact.estimators.additive import additive
-            from bpd_exact.estimators.pilot import after_pilot
-        if isinstance(system, Coupled):
-            sized = replace(run, samples=MAX_SAMPLES) if current().limited else run
-            return replace(additive(system, [tau], sized, band=False)[0], notes=())
-        return after_pilot(system, tau, run, exhaust=current().limited)
-    return run.unknown("additive", tau)
+            from bpd_exact.estimators.choosing import after_pilot
+        return after_pilot(system, tau, run, None)
+    return Candidates(run.unknown("additive", tau))
+
+
+def _workers(jobs: int | None, executor: Executor | None, stochastic: bool) -> Workers:
+    if jobs is not None and jobs < 1:
+        raise BPDError(f"jobs must be at least 1, not {jobs}")
+    if executor is None:
+        return Workers(min(jobs or cores(), cores()))
+    if stochastic:
+        raise BPDError(
+            "stochastic policies (--stochastic) are not sampled on a cluster (--scheduler)"
+        )
+    return Workers(jobs or cores(), executor)
 
 
 def _sampled(space: PolicySpace, stochastic: bool) -> System | Coupled | PolicySpace:

@@ -5,7 +5,6 @@ estimator goes on to say what its samples show.
 """
 
 import contextlib
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,11 +14,14 @@ from typing import Any
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.results.estimate import Estimate
-from bpd_exact.runtime.deadline import check, current, stage
+from bpd_exact.runtime.deadline import check, current, now, stage
 from bpd_exact.runtime.errors import BPDError, LimitExceeded, LongCountWarning
+from bpd_exact.runtime.workers import Workers
 
 MAX_SAMPLES = 10**10
 UNSAMPLED = "stopped before any policy was sampled"
+STREAMS = ("additive", "pilot", "stratified", "rare")
+LONGER = "stopped short of the accuracy asked; a longer time limit gives more"
 FORECAST_AFTER, LONG = 5, 120  # Seconds.
 SMALLEST = Fraction(1, 10**100)  # For epsilon and delta, whose squares must fit a float.
 
@@ -30,10 +32,14 @@ class Run:
     delta: Fraction
     samples: int | None
     seed: int
-    jobs: int = 1  # Threads, for a run that uses up its time limit.
+    workers: Workers
+    exhaustive: bool = False  # Whether to go on until the time limit, whatever the accuracy.
 
     @classmethod
-    def of(cls, epsilon: Number | None, delta: Number, samples: int | None, seed: int) -> "Run":
+    def of(
+        cls, epsilon: Number | None, delta: Number, samples: int | None, seed: int, workers: Workers
+    ) -> "Run":
+        """Check a user's options."""
         if not isinstance(seed, int) or seed < 0:
             raise BPDError(f"seed is {seed!r}; it must be a whole number, 0 or more")
         if samples is not None and (not isinstance(samples, int) or samples < 1):
@@ -41,7 +47,11 @@ class Run:
         if samples is not None and epsilon is not None:
             raise BPDError("give epsilon or samples, not both: each decides the other")
         accuracy = None if epsilon is None else _proportion(epsilon, "epsilon")
-        return cls(accuracy, _proportion(delta, "delta"), samples, seed)
+        return cls(accuracy, _proportion(delta, "delta"), samples, seed, workers)
+
+    def stream(self, purpose: str) -> list[int]:
+        """A seed for NumPy, whose random numbers are independent of those for other purposes."""
+        return [1 + STREAMS.index(purpose), self.seed]
 
     def affordable(self, samples: int) -> int:
         """Refuse a number of samples that would never be reached."""
@@ -57,13 +67,27 @@ class Run:
 
     def certain(self, method: str, tau: Fraction, gpd: Fraction, reason: str) -> Estimate:
         """An answer that was proved, without sampling."""
-        known = {"gpd": gpd, "gpd_interval": (gpd, gpd), "guaranteed": True, "samples": 0}
-        return self.answer(method, tau, **known, notes=(reason,))
+        return self.answer(
+            method,
+            tau,
+            gpd=gpd,
+            gpd_interval=(gpd, gpd),
+            guaranteed=True,
+            samples=0,
+            notes=(reason,),
+        )
 
     def unknown(self, method: str, tau: Fraction) -> Estimate:
         """The answer when the deadline leaves nothing to go by."""
-        nothing = {"gpd": Fraction(0), "gpd_interval": (Fraction(0), Fraction(1)), "samples": 0}
-        return self.answer(method, tau, **nothing, guaranteed=False, notes=(UNSAMPLED,))
+        return self.answer(
+            method,
+            tau,
+            gpd=Fraction(0),
+            gpd_interval=(Fraction(0), Fraction(1)),
+            guaranteed=False,
+            samples=0,
+            notes=(UNSAMPLED,),
+        )
 
 
 @contextlib.contextmanager
@@ -92,8 +116,8 @@ def sampling(method: str, forecast: bool = True) -> Iterator[Callable[[float], N
         nonlocal forecast, first
         check()
         if forecast and done:  # The pace is timed from here, after any setting up.
-            first = first or (time.monotonic(), done)
-            spent, gained = time.monotonic() - first[0], done - first[1]
+            first = first or (now(), done)
+            spent, gained = now() - first[0], done - first[1]
             if spent > FORECAST_AFTER and gained:
                 forecast = False
                 _warn_if_long(method, spent / gained)

@@ -8,7 +8,7 @@ from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.numerals import bounds_text, brief_text, density_text, exact_text, share_text
 from bpd_exact.numbers.rounding import log10
 from bpd_exact.numbers.units import Units
-from bpd_exact.output.estimates import estimate_json
+from bpd_exact.output.estimates import estimate_json, interval_text
 from bpd_exact.results.count import Count, verdict
 from bpd_exact.results.estimate import standing_text
 from bpd_exact.solving.values import Completion, reached_choices
@@ -63,6 +63,9 @@ def _gpd_lines(count: Count) -> Iterator[str]:
     if estimate:
         gpd = share_text(estimate.gpd, estimate.gpd_interval, estimate.exact)
         yield f"  GPD {gpd} (estimate: {standing_text(estimate)})"
+        if estimate.guaranteed_interval and not estimate.guaranteed:
+            around = interval_text(estimate.guaranteed_interval)
+            yield f"  GPD {around} (guaranteed at that confidence)"
 
 
 def _side_rows(count: Count, units: Units) -> Iterator[list[str]]:

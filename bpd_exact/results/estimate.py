@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from bpd_exact.numbers.numerals import brief_text, decimal_text, share_text
 from bpd_exact.numbers.rounding import log10
+
+TIGHT = 2  # A guaranteed interval is quoted if its ends are within this factor, on the rarer side.
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -26,6 +29,12 @@ class Estimate:
     samples: int
     trusted: bool = True
     notes: tuple[str, ...] = ()
+    _guaranteed_interval: tuple[Fraction, Fraction] | None = None  # Around one that is not.
+
+    @property
+    def guaranteed_interval(self) -> tuple[Fraction, Fraction] | None:
+        """An interval that provably holds GPD with probability ``confidence``, if there is one."""
+        return self.gpd_interval if self.guaranteed else self._guaranteed_interval
 
     @property
     def bpd(self) -> Fraction:
@@ -75,6 +84,25 @@ def cut_to(estimate: Estimate, bounds: tuple[Fraction, Fraction]) -> Estimate:
         return replace(estimate, gpd_interval=(low, high))
     no_point = Fraction(0) if low + high <= 1 else Fraction(1)
     return replace(estimate, gpd=no_point, gpd_interval=(low, high))
+
+
+class Candidates(NamedTuple):
+    """An estimate, and perhaps an unguaranteed one that was made because it is wide."""
+
+    first: Estimate
+    unguaranteed: Estimate | None = None
+
+    def best(self, bounds: tuple[Fraction, Fraction] = (Fraction(0), Fraction(1))) -> Estimate:
+        """The one to quote, within proved bounds.
+
+        It is the first, unless that is wide and holds the other's point value.
+        """
+        first, other = cut_to(self.first, bounds), self.unguaranteed
+        low, high = first.gpd_interval
+        tight = high <= TIGHT * low and 1 - low <= TIGHT * (1 - high)
+        if tight or other is None or other.bound_only or not low <= other.gpd <= high:
+            return first
+        return replace(cut_to(other, (low, high)), _guaranteed_interval=first.guaranteed_interval)
 
 
 def standing_text(estimate: Estimate) -> str:

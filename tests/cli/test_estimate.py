@@ -1,6 +1,7 @@
 import json
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -50,7 +51,7 @@ def test_costs_keep_the_users_sign():
 
 def test_ctrl_c_prints_the_estimate_so_far(monkeypatch):
     def interrupted(*_):
-        yield from [0, 1] * 32
+        yield np.array([0, 1] * 32)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(additive, "sampled_ranks", interrupted)

@@ -95,9 +95,9 @@ def test_infinite_values_lie_beyond_every_threshold(reward, gpd):
 
 def test_a_sample_cut_short_keeps_its_guarantee_with_a_wider_interval(monkeypatch):
     def ranks(*_):
-        yield from [0, 1] * 500
+        yield from np.array([0, 1] * 500).reshape(4, 250)
         monkeypatch.setattr(Deadline, "left", 0)
-        yield from itertools.repeat(0)
+        yield from itertools.repeat(np.zeros(1, int))
 
     monkeypatch.setattr(additive, "sampled_ranks", ranks)
     result = bpd.estimate(bandit(0, 1), 0, method="additive", time_limit=60)

@@ -6,7 +6,7 @@ import pytest
 
 import bpd_exact as bpd
 from bpd_exact.counting.count import _with_estimate
-from bpd_exact.results.estimate import Estimate
+from bpd_exact.results.estimate import Candidates, Estimate
 
 COUNT = bpd.Count(F(0), below=600, equal=0, above=100, undecided=300)  # GPD from 0.1 to 0.4.
 
@@ -22,7 +22,7 @@ def cut(gpd, low, high):
         seed=0,
         samples=10,
     )
-    return _with_estimate(COUNT, estimate).estimate
+    return _with_estimate(COUNT, Candidates(estimate)).estimate
 
 
 @pytest.mark.parametrize(

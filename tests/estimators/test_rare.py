@@ -101,10 +101,10 @@ def test_any_model_gets_an_answer_or_a_stated_limit(mdp, data):
 )
 def test_known_densities_are_found_on_either_side(name, tau, gpd, sampler):
     mdp = bpd.load(name)
-    result = bpd.estimate(mdp, tau)
+    result = bpd.estimate(mdp, tau, epsilon=0.05)  # With epsilon, it is additive or rare.
     assert close(result, gpd)
     assert sampler in result.notes[1]
-    mirrored = bpd.estimate(mdp.negated(), -Fraction(tau) - Fraction(1, 10**9))
+    mirrored = bpd.estimate(mdp.negated(), -Fraction(tau) - Fraction(1, 10**9), method="rare")
     assert close(mirrored, 1 - Fraction(gpd))
 
 
@@ -120,9 +120,9 @@ def test_a_seed_fixes_the_result():
 def test_a_plateau_hands_over_to_the_walk():
     rows = [(s, "on", t, "1/2", int(s == 39)) for s in range(40) for t in (s + 1, 0)]
     mdp = bpd.MDP(rows + [(s, "off", "end", 1) for s in range(40)], gamma=0.9, start=0)
-    result = bpd.estimate(mdp, 0)
+    result = bpd.estimate(mdp, 0, method="rare")
     assert close(result, 2**-40, factor=1.001)
-    assert "walking" in result.notes[1]
+    assert "walking" in result.notes[0]
 
 
 def test_values_and_densities_below_the_range_of_floats(monkeypatch):
@@ -141,14 +141,14 @@ def test_ties_are_bad_and_near_ties_are_told_apart():
     items = range(1, 21)
     mdp = bpd.load("subset-sum:items=" + "+".join(map(str, items)))
     tau = Fraction(sum(items) - 3, 20)  # Leaving out 3, or 1 and 2, ties.
-    assert close(bpd.estimate(mdp, tau), 3 / 2**20)
-    assert close(bpd.estimate(mdp, tau - Fraction(1, 10**30)), 5 / 2**20)
+    assert close(bpd.estimate(mdp, tau, method="rare"), 3 / 2**20)
+    assert close(bpd.estimate(mdp, tau - Fraction(1, 10**30), method="rare"), 5 / 2**20)
 
 
 def test_most_policies_are_worth_minus_infinity():
     rows = [(s, a, t, "1/2", -1) for s in range(25) for a in (0, 1) for t in (s + a, s * a)]
     mdp = bpd.MDP(rows, gamma=1, start=0)
-    assert close(bpd.estimate(mdp, -(10**6)), bpd.count(mdp, -(10**6)).gpd)
+    assert close(bpd.estimate(mdp, -(10**6), method="rare"), bpd.count(mdp, -(10**6)).gpd)
 
 
 @pytest.mark.parametrize("size", [5, 60])
@@ -171,7 +171,7 @@ def test_repeats_that_disagree_are_not_trusted(monkeypatch):
 
 def test_running_out_of_work_leaves_a_bound(monkeypatch):
     monkeypatch.setattr(repeats, "WORK", 100)
-    result = bpd.estimate(bpd.load("chain:n=60,right=0,left=0"), 0)
+    result = bpd.estimate(bpd.load("chain:n=60,right=0,left=0"), 0, method="rare")
     assert (result.bound_only, result.trusted) == (True, False)
     assert 0 < result.gpd_interval[1] < 0.02
 

@@ -10,7 +10,8 @@ from flint import fmpq
 import bpd_exact as bpd
 from bpd_exact.estimators import classifier, pilot
 from bpd_exact.estimators.methods import METHODS, estimate_in_time_left
-from bpd_exact.estimators.rare import kernels, repeats, target
+from bpd_exact.estimators.rare import kernels, target
+from bpd_exact.estimators.stratified.units import Sampler
 from bpd_exact.model.numbering import system_of
 from bpd_exact.model.system import ONE, Row
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, current
@@ -89,8 +90,8 @@ def test_long_rewards_send_a_dense_solve_where_it_can_be_stopped(states, bits, m
 @pytest.mark.parametrize(
     ("tau", "owner", "step", "steps", "samples"),
     [
-        ("0.123", classifier.Classifier, "ranks", 30, 40_000),
-        ("0.6", repeats.Repeats, "add", 150, 140),
+        ("0.123", classifier.Classifier, "float_ranks", 12, 40_000),
+        ("0.6", Sampler, "round", 4, 0),
     ],
 )
 def test_the_time_left_goes_on_narrowing(tau, owner, step, steps, samples, monkeypatch):
@@ -103,10 +104,9 @@ def test_the_time_left_goes_on_narrowing(tau, owner, step, steps, samples, monke
 
     gpd, system = bpd.count(mdp, tau).gpd, reduce(system_of(mdp)).system
     monkeypatch.setattr(owner, step, counted)
-    monkeypatch.setattr(repeats, "WORK_A_SECOND", 10**5)
     with Deadline(600):
-        result = estimate_in_time_left(system, Fraction(tau))
-        assert estimate_in_time_left(system, Fraction(tau)).gpd_interval == (0, 1)
+        result = estimate_in_time_left(system, Fraction(tau), 1, None).best()
+        assert estimate_in_time_left(system, Fraction(tau), 1, None).best().gpd_interval == (0, 1)
     low, high = result.gpd_interval
     assert result.trusted and result.samples > samples
     assert low <= gpd <= high < 1.2 * low

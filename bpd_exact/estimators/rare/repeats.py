@@ -15,10 +15,12 @@ from typing import Protocol
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
+from bpd_exact.engine.count import cores
+from bpd_exact.estimators.pilot import Pilot
 from bpd_exact.estimators.rare.target import Target
 from bpd_exact.estimators.rare.tempering import Tempering
 from bpd_exact.estimators.rare.walking import Walking
-from bpd_exact.estimators.run import SMALLEST, Run, sampling, summing_up, until_stopped
+from bpd_exact.estimators.run import LONGER, SMALLEST, Run, sampling, summing_up, until_stopped
 from bpd_exact.model.system import System
 from bpd_exact.results.estimate import Estimate
 from bpd_exact.runtime.blocking import submit
@@ -32,7 +34,6 @@ WORK_A_SECOND = 2 * 10**8  # A guess, which only sizes the repeats under a time 
 PLANNED, TRIAL, LEAST, TRUSTED = 100, 10, 20, 8  # Numbers of repeats.
 PROMISING = 0.3  # A sampler's trial with at most this relative standard error needs no rival.
 DOUBTFUL = 0.2  # A result with more is not trusted.
-LONGER = "stopped short of the accuracy asked; a longer time limit gives more"
 
 
 class Sampler(Protocol):
@@ -84,12 +85,20 @@ class _Spent(Exception):
 
 
 @np.errstate(all="ignore")
-def rare(system: System, pilot: Estimate, run: Run) -> Estimate:
-    """Estimate the side that ``pilot`` found rarer. Both sides must be known to have a policy."""
-    good, tried = pilot.gpd <= Fraction(1, 2), list[Repeats]()
+def rare(
+    system: System, pilot: Pilot, run: Run, give_way: Callable[[float], bool] | None = None
+) -> Estimate:
+    """Estimate the side that ``pilot`` found rarer. Both sides must be known to have a policy.
+
+    The run ends early once ``give_way`` holds for a trusted estimate of that side's share.
+    """
+    good, tried = pilot.good_is_rarer, list[Repeats]()
+    jobs = min(run.workers.jobs, cores()) if run.exhaustive else 1
+    if run.exhaustive:
+        run = replace(run, epsilon=SMALLEST)
     allowed = WORK if not current().limited and run.samples is None else math.inf
     spent, ended = 0, threading.Event()
-    others: list[list[Repeats]] = [[] for _ in range(1, run.jobs)]
+    others: list[list[Repeats]] = [[] for _ in range(1, jobs)]
     if max(system.options) > 1 / TINY:
         raise LimitExceeded("the rare method needs a prior whose weights fit in floats")
     with (
@@ -105,6 +114,8 @@ def rare(system: System, pilot: Estimate, run: Run) -> Estimate:
             advance(done / run.samples if run.samples else spent / allowed)
             if spent > allowed:
                 raise _Spent
+            if give_way and done >= TRUSTED and give_way(math.exp(tried[-1].log_mean)):
+                raise _Spent
 
         try:
             for stream, own in enumerate(others, 1):  # Each thread has a pilot run of its own.
@@ -118,7 +129,11 @@ def rare(system: System, pilot: Estimate, run: Run) -> Estimate:
             ended.set()
     with summing_up():
         return _summary(
-            _best(_pooled(itertools.chain(tried, *others))), good, system.policies, pilot, run
+            _best(_pooled(itertools.chain(tried, *others))),
+            good,
+            system.policies,
+            pilot.estimate("rare", run),
+            run,
         )
 
 

@@ -1,6 +1,5 @@
 """The policies that are sought, as floats for the kernels and exactly for near ties."""
 
-from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TypeVar
@@ -8,9 +7,10 @@ from typing import TypeVar
 import numpy as np
 from flint import fmpq
 
+from bpd_exact.estimators.bounds.shifting import centred
 from bpd_exact.estimators.classifier import Classifier
 from bpd_exact.estimators.rare.kernels import ENDLESS, HIT, NEAR, RowStack
-from bpd_exact.model.system import ONE, System
+from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import to_flint
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.solving.floats import TINY, Floats, FloatSystem, Indices, rounded
@@ -37,7 +37,9 @@ class Target:
         self._classifier = Classifier(system, [tau])
         self._solve_cost = 1000 * sum(1 + len(rows[0].moves) for rows in system.rows)
         sign = 1 if good else -1
-        self.system, moved = _centred(system if good else system.negated(), sign * to_flint(tau))
+        self.system, (moved,) = centred(
+            system if good else system.negated(), [sign * to_flint(tau)]
+        )
         size = min(max(abs(moved), fmpq(*TINY.as_integer_ratio())), fmpq(int(ENDLESS**0.5)))
         self.tau = 0.0 if not moved else float(size if moved > 0 else -size)
 
@@ -99,24 +101,3 @@ def stack_of(system: System) -> RowStack:
     stack.targets[: moves.nnz], stack.weights[: moves.nnz] = moves.indices, moves.data
     stack.pays[: len(reward)] = np.column_stack([reward.clip(0), (-reward).clip(0), stop])
     return stack
-
-
-def _centred(system: System, tau: fmpq) -> tuple[System, fmpq]:
-    """Shift and scale the values, and tau with them, to where floats see most.
-
-    Floats see tiny differences only near 0. A policy that wanders among rows that all pay c for
-    each unit of stopping is worth nearly c, so the commonest c, or tau if it is one, goes to 0.
-    """
-    rows = [row for some in system.rows for row in some]
-    shift = fmpq(0)
-    if system.discounted:
-        rates = Counter(row.reward / row.stop for row in rows)
-        shift = tau if tau in rates else max(rates, key=rates.__getitem__)
-    scale = max(abs(row.reward - shift * row.stop) for row in rows) or ONE
-    moved = [
-        [row._replace(reward=(row.reward - shift * row.stop) / scale) for row in some]
-        for some in system.rows
-    ]
-    # What the start row pays is the same for every policy, so it comes off tau.
-    tau -= system.start.reward + shift * (ONE - system.start.stop)
-    return System(system.start._replace(reward=fmpq(0)), moved, system.endless), tau / scale

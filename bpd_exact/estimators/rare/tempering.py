@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri_exp
 
-from bpd_exact.estimators.additive import Draws
+from bpd_exact.estimators.draws import Draws
 from bpd_exact.estimators.rare.kernels import GAIN, LOSS, MISSED, TOLERANCE, Tilt, sweep, verdicts
 from bpd_exact.estimators.rare.target import SLICE, Target, call, stack_of
 from bpd_exact.solving.floats import TINY, Flags, Floats, Indices
