@@ -79,7 +79,7 @@ class Rounds:
         last = self._finished[-1]
         if not last.findings.trials or last.found > MOST_FOUND or last.rate >= HIGHEST_RATE:
             return True
-        return self._accurate(last)
+        return last.findings.light > 0 and self._accurate(last)
 
     def estimate(self) -> Estimate | None:
         """The answer of the last finished round, if there is one."""
@@ -96,7 +96,9 @@ class Rounds:
             accurate = run.exhaustive or self._accurate(last)
         share = last.found / Fraction(last.rate)
         rate = decimal_text(Fraction(last.rate), 2)
-        note = f"a search and {last.findings.draws:,} draws stood for {rate} random policies"
+        note = (
+            f"the search stood for {rate} random policies, of which it drew {last.findings.draws:,}"
+        )
         estimate = run.answer(
             "stratified",
             self._tau,
@@ -154,6 +156,8 @@ class Rounds:
     def _next_growth(self, affordable: float, final: bool) -> tuple[float, bool]:
         """The factor by which to raise the rate, and whether that round should be the last."""
         found = self._finished[-1].found
+        if not self._finished[-1].findings.light:  # A higher rate takes no more work.
+            return 2 * MOST_FOUND / found, True
         if found < TELLING:
             growth = min(2 * TELLING / (found + 0.5), MOST_GROWTH)
         else:

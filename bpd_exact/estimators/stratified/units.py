@@ -30,6 +30,7 @@ class Findings(NamedTuple):
     certain: int = 0  # From boxes in which every policy is sought.
     hits: int = 0  # The trials that were kept and drew a sought policy.
     trials: int = 0
+    light: int = 0  # The trials of light boxes. With none, the search has run to its end.
     draws: int = 0
     work: int = 0
 
@@ -95,7 +96,8 @@ class Sampler:
             scratch.work[0] += (
                 unclear * UNCLEAR_WORK * len(model.rewards) * (1 + model.horizon // 20)
             )
-        findings = findings.plus(Findings(trials=int(drawn.trials[0]), work=int(scratch.work[0])))
+        light = int(drawn.trials[0])
+        findings = findings.plus(Findings(trials=light, light=light, work=int(scratch.work[0])))
         return findings, _selected(stack, slice(count))
 
     def _counted(self, drawn: Drawn, draws: int) -> Findings:
