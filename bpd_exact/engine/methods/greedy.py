@@ -7,6 +7,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import ABOVE, BELOW
 from bpd_exact.engine.interface import Computation, Method, Question
+from bpd_exact.engine.members import Pick
 from bpd_exact.model.system import System
 from bpd_exact.solving.completion import Optimum, any_bounds, optimum
 
@@ -30,41 +31,57 @@ class Greedy(Computation):
             yield from (cls(question, tau) for tau in thresholds)
 
     def __init__(self, question: Question, tau: fmpq) -> None:
-        self._question, self.bins = question, question.bins([tau])
+        self._question = question
+        self.bins = question.bins([tau])
 
     def run(self, steps: Sequence[int], memory: int) -> Iterator[tuple[int, list[int]]]:
         for step in steps:
-            counts, side = [0, 0, 0], ABOVE if step else BELOW
-            counts[side] = self._most(self._question.best if step else self._question.worst, side)
-            yield step, counts
+            if step == 0:
+                yield step, [self._policies_near(self._question.worst, BELOW), 0, 0]
+            else:
+                yield step, [0, 0, self._policies_near(self._question.best, ABOVE)]
 
-    def _most(self, extreme: Optimum, side: int) -> int:
-        system, values = self._question.system, extreme.values
-        gaps = [
-            (abs(worth - own), state, action)
-            for state, (rows, own) in enumerate(zip(system.rows, values, strict=True))
-            for action, row in enumerate(rows)
-            if own is not None and (worth := row.value(values)) is not None
-        ]
-        gaps.sort()
-
-        def on_side(found: Optimum) -> bool:
-            return self.bins.of(found.low) == self.bins.of(found.high) == side
-
-        most, low, high = 0, 0, len(gaps)
+    def _policies_near(self, extreme: Optimum, side: int) -> int:
+        """The policies of the largest set found, by bisection, that lies wholly on one side."""
+        system = self._question.system
+        options = system.options
+        picks = _by_loss(system, extreme)
+        most = 0
+        low, high = 0, len(picks)
         while low <= high:
-            allowed = [{pick} for pick in extreme.picks]
-            for _, state, action in gaps[: (middle := (low + high) // 2)]:
-                allowed[state].add(action)
-            rows = [
-                [rs[a] for a in sorted(some)] for rs, some in zip(system.rows, allowed, strict=True)
-            ]
-            box = System(system.start, rows, system.endless)
-            reached = box.reachable()
-            box = box.on(reached)
-            if on_side(optimum(box, side == BELOW, enough=any_bounds)):
-                free = system.policies // math.prod(map(system.options.__getitem__, reached))
-                most, low = max(most, box.policies * free), middle + 1
+            middle = (low + high) // 2
+            allowed = _allowing(system, extreme, picks[:middle])
+            reached = allowed.reachable()
+            allowed = allowed.on(reached)
+            opposite = optimum(allowed, side == BELOW, enough=any_bounds)
+            if self.bins.of(opposite.low) == self.bins.of(opposite.high) == side:
+                unreached = system.policies // math.prod(options[state] for state in reached)
+                most = max(most, allowed.policies * unreached)
+                low = middle + 1
             else:
                 high = middle - 1
         return most
+
+
+def _by_loss(system: System, extreme: Optimum) -> list[Pick]:
+    """The picks of finite value, in the order of what they give away beside an extreme policy."""
+    losses = []
+    for state, rows in enumerate(system.rows):
+        own = extreme.values[state]
+        for action, row in enumerate(rows):
+            value = row.value(extreme.values)
+            if own is not None and value is not None:
+                losses.append((abs(value - own), state, action))
+    return [(state, action) for _, state, action in sorted(losses)]
+
+
+def _allowing(system: System, extreme: Optimum, picks: Sequence[Pick]) -> System:
+    """The system with only the rows of an extreme policy, and those of some further picks."""
+    allowed = [{action} for action in extreme.picks]
+    for state, action in picks:
+        allowed[state].add(action)
+    rows = [
+        [own[action] for action in sorted(actions)]
+        for own, actions in zip(system.rows, allowed, strict=True)
+    ]
+    return System(system.start, rows, system.endless)

@@ -1,20 +1,21 @@
 """Deterministic models: a policy is a path that stops or runs into a cycle, and needs no matrix."""
 
+import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span
-from bpd_exact.engine.interface import (
-    Method,
-    Question,
-)
-from bpd_exact.engine.methods.trees import Masks, Tree, flood
-from bpd_exact.model.system import ONE, ZERO, Row, SystemValue
+from bpd_exact.engine.interface import Method, Question
+from bpd_exact.engine.methods.bitsets import Bitset, bitset, edges_of
+from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 
 # Beyond this many states, the best and worst values cost more than the pruning they bring.
 SOLVED_STATES = 400
+MOST_BANDS = 256  # Each has a bitset, so more would make memory grow as the square of the states.
 
 
 class Visit(NamedTuple):
@@ -28,9 +29,19 @@ class Visit(NamedTuple):
 
 
 class Walk(NamedTuple):
+    """The beginning of a path, with the bins that its continuations may end in."""
+
     span: Span
     visits: tuple[Visit, ...] = ()  # Those that the path may still return to, then the present one.
-    free: int = 0  # The unvisited states that it may still reach.
+    free: Bitset = 0  # The unvisited states that it may still reach.
+
+
+class _Band(NamedTuple):
+    """Some ``states`` that have a row which ends the episode for a reward in this range."""
+
+    least: fmpq
+    greatest: fmpq
+    states: Bitset
 
 
 class Paths(Tree[Walk]):
@@ -48,24 +59,22 @@ class Paths(Tree[Walk]):
     def __init__(self, question: Question, bins: Bins) -> None:
         system = question.system
         super().__init__(system, bins, question.memo)
-        self._masks = Masks(system)
+        self._forward, self._backward = edges_of(system.rows)
         # A state's value is an average of reward / stop over the rows that its path takes.
         # A row that cannot stop has rate 0 if it pays nothing, and otherwise an infinite one.
         moving = [row for rows in system.rows for row in rows if row.moves]
         rates = [row.reward / (row.stop or 1) for row in moving if row.stop or not row.reward]
         self._rates = [min(rates), max(rates)] if rates else []
-        signs = {row.reward > 0 for row in moving if row.reward and not row.stop}
-        self._unbounded = [bins.last if positive else 0 for positive in signs]
-        exits: dict[fmpq, int] = {}
-        for state, rows in enumerate(system.rows):
-            for reward in (row.reward for row in rows if not row.moves):
-                exits[reward] = exits.get(reward, 0) | 1 << state
-        self._exits = sorted(exits.items())
-        solved = len(system.rows) <= SOLVED_STATES
-        self._extremes = [question.worst.values, question.best.values] if solved else []
+        gains = {row.reward > 0 for row in moving if row.reward and not row.stop}
+        self._infinite_bins = [bins.last if gain else 0 for gain in gains]
+        self._exits = _exit_bands(system)
+        self._extremes = []  # The worst and the best value of each state, if they are known.
+        if len(system.rows) <= SOLVED_STATES:
+            self._extremes = [question.worst.values, question.best.values]
 
     def root(self) -> Walk:
-        return self._step((), (1 << len(self.system.rows)) - 1, ZERO, ONE, self.system.start)
+        every_state = (1 << len(self.system.rows)) - 1
+        return self._step((), every_state, ZERO, ONE, self.system.start)
 
     def span(self, node: Walk) -> Span:
         return node.span
@@ -79,42 +88,53 @@ class Paths(Tree[Walk]):
         return self._step(node.visits, node.free, here.paid, here.discount, row)
 
     def key(self, node: Walk) -> Hashable:
-        earlier = [(v.state, v.mark if v.closing is None else v.closing) for v in node.visits[:-1]]
-        return node.visits[-1].state, node.visits[-1].mark, node.free, frozenset(earlier)
+        *earlier, here = node.visits
+        returns = frozenset(
+            (visit.state, visit.mark if visit.closing is None else visit.closing)
+            for visit in earlier
+        )
+        return here.state, here.mark, node.free, returns
 
     def _step(
-        self, visits: tuple[Visit, ...], free: int, paid: fmpq, discount: fmpq, row: Row
+        self, visits: tuple[Visit, ...], free: Bitset, paid: fmpq, discount: fmpq, row: Row
     ) -> Walk:
+        """The walk after one more row, given what it had ``paid`` and its ``discount`` before."""
         paid = paid + discount * row.reward
         if not row.moves:
-            return Walk((self.bins.of(paid),) * 2)
+            return _ending_in(self.bins.of(paid))
         ((state, weight),) = row.moves.items()
         discount = discount * weight
         if not free >> state & 1:
             earlier = next(visit for visit in visits if visit.state == state)
-            return Walk((self._close(earlier, paid, discount),) * 2)
+            return _ending_in(self._bin_of_cycle(earlier, paid, discount))
 
-        def bins(values: Sequence[SystemValue]) -> list[int]:
+        def bins_if_worth(values: Sequence[SystemValue]) -> list[int]:
             return [self.bins.of(None if x is None else paid + discount * x) for x in values]
 
         low, high = 0, self.bins.last
         if self._extremes:
-            low, high = bins([values[state] for values in self._extremes])
+            low, high = bins_if_worth([values[state] for values in self._extremes])
             if low == high:
-                return Walk((low, high))
+                return _ending_in(low)
         free ^= 1 << state
-        if not visits or self._masks.after[visits[-1].state] & free:  # Else nothing is cut off.
-            free = flood(self._masks.after, self._masks.after[state], free)
+        # If the last state led to no other free one, then leaving it cuts none off.
+        if not visits or self._forward.of(visits[-1].state) & free:
+            free = self._forward.reached(self._forward.of(state), free)
         region = free | 1 << state
-        cycles = bins(self._rates) + self._unbounded
-        exits = [reward for reward, states in self._exits if states & region]
-        possible = cycles + bins([*exits[:1], *exits[-1:]])
-        closing = cycles[0] if cycles and min(cycles) == max(cycles) else None
+        cycles = bins_if_worth(self._rates) + self._infinite_bins
+        possible = cycles + bins_if_worth(self._extreme_exits(region))
+        closing = cycles[0] if len(set(cycles)) == 1 else None
         here = Visit(state, paid, discount, closing, (paid.p, paid.q, discount.p, discount.q))
-        kept = [visit for visit in visits if self._masks.before[visit.state] & region]
-        return Walk((max(low, min(possible)), min(high, max(possible))), (*kept, here), free)
+        returnable = [visit for visit in visits if self._backward.of(visit.state) & region]
+        span = max(low, min(possible)), min(high, max(possible))
+        return Walk(span, (*returnable, here), free)
 
-    def _close(self, earlier: Visit, paid: fmpq, discount: fmpq) -> int:
+    def _extreme_exits(self, region: Bitset) -> list[fmpq]:
+        """Bounds on what the rows that end the episode pay in a region, if it has any."""
+        bands = [band for band in self._exits if band.states & region]
+        return [bands[0].least, bands[-1].greatest] if bands else []
+
+    def _bin_of_cycle(self, earlier: Visit, paid: fmpq, discount: fmpq) -> int:
         """The bin of the path that has come back to an earlier state and repeats the cycle."""
         if earlier.closing is not None:
             return earlier.closing
@@ -122,3 +142,24 @@ class Paths(Tree[Walk]):
         if discount == earlier.discount:
             return self.bins.of(None if lap else paid)
         return self.bins.of(earlier.paid + lap / (1 - discount / earlier.discount))
+
+
+def _ending_in(bin: int) -> Walk:
+    return Walk((bin, bin))
+
+
+def _exit_bands(system: System) -> list[_Band]:
+    """The rows that end the episode, in rising bands of reward. A few rewards get a band each."""
+    states_paying = defaultdict(set)
+    for state, rows in enumerate(system.rows):
+        for row in rows:
+            if not row.moves:
+                states_paying[row.reward].add(state)
+    rewards = sorted(states_paying)
+    width = max(math.ceil(len(rewards) / MOST_BANDS), 1)
+    bands = []
+    for first in range(0, len(rewards), width):
+        inside = rewards[first : first + width]
+        states = set().union(*(states_paying[reward] for reward in inside))
+        bands.append(_Band(inside[0], inside[-1], bitset(states)))
+    return bands

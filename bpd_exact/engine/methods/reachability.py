@@ -6,29 +6,28 @@ on the one possible side otherwise. At gamma = 1 that needs W = 0 on every loop 
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from flint import fmpq
 
 from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL, Bins, Span
-from bpd_exact.engine.interface import (
-    Method,
-    Question,
-)
+from bpd_exact.engine.interface import Method, Question
 from bpd_exact.engine.memo import Memo
 from bpd_exact.engine.methods import paths
-from bpd_exact.engine.methods.trees import Masks, Tree, flood, members
+from bpd_exact.engine.methods.bitsets import Bitset, bitset, edges_of, lowest_state, states_in
+from bpd_exact.engine.methods.trees import Tree
 from bpd_exact.model.loops import Actions, closed_part, end_components
-from bpd_exact.model.system import ZERO, Row, System, SystemValue
+from bpd_exact.model.system import ZERO, System, SystemValue
 from bpd_exact.solving.completion import any_bounds, optimum
 
 SOLVED_STATES = 128  # Beyond this, floats first show whether a threshold may be an extreme value.
 
-Front: TypeAlias = tuple[int, int] | None
-"""The reached states whose action is open, and the unreached ones that can still matter.
 
-None means that a slack row is reached.
-"""
+class Front(NamedTuple):
+    """How far the set of reached states has grown, while no slack row is reached."""
+
+    unfixed: Bitset  # The reached states whose action is open.
+    unreached: Bitset  # Only those that can still matter.
 
 
 class Ties(NamedTuple):
@@ -41,104 +40,120 @@ class Ties(NamedTuple):
 
 def ties_at(question: Question, thresholds: Sequence[fmpq]) -> Iterator[Ties]:
     """Those of the thresholds at which only the graph matters."""
-    system, rest = question.system, set(thresholds)
+    system = question.system
+    unanswered = set(thresholds)
     potentials: list[Sequence[SystemValue]] = [[ZERO] * len(system.rows)]
-    if len(system.rows) <= SOLVED_STATES or _near_an_extreme(system, rest - {ZERO}):
+    if len(system.rows) <= SOLVED_STATES or _near_an_extreme(system, unanswered - {ZERO}):
         potentials += question.best.values, question.worst.values
-    for values in potentials:
-        finite = [value for value in values if value is not None]
-        usable = len(finite) == len(values) and system.start.value(values) in rest
-        if usable and (ties := _shaped(system, finite)):
-            rest.remove(ties.tau)
+    for potential in potentials:
+        finite = [value for value in potential if value is not None]
+        if len(finite) < len(potential) or system.start.value(potential) not in unanswered:
+            continue
+        ties = _shaped(system, finite)
+        if ties is not None:
+            unanswered.remove(ties.tau)
             yield ties
 
 
 def _near_an_extreme(system: System, thresholds: set[fmpq]) -> bool:
-    return bool(thresholds) and any(
-        low is not None and high is not None and any(low <= tau <= high for tau in thresholds)
-        for low, high, *_ in (optimum(system, best, enough=any_bounds) for best in (True, False))
-    )
+    """Whether some threshold lies within quick bounds on the best value or on the worst."""
+    if not thresholds:
+        return False
+    for best in True, False:
+        low, high, *_ = optimum(system, best, enough=any_bounds)
+        if low is not None and high is not None and any(low <= tau <= high for tau in thresholds):
+            return True
+    return False
 
 
-def _shaped(system: System, values: Sequence[fmpq]) -> Ties | None:
-    shaped = system.shaped(values)
-    signs = {row.reward > 0 for rows in shaped.rows for row in rows if row.reward}
+def _shaped(system: System, potential: Sequence[fmpq]) -> Ties | None:
+    """The ties at the potential's value at the start, if all slack rows err to one side."""
+    shaped = system.shaped(potential)
+    gains = {row.reward > 0 for rows in shaped.rows for row in rows if row.reward}
     loops = end_components(shaped.rows, lambda row: not row.reward)
-    if len(signs) > 1 or any(values[state] for loop in loops for state in loop):
+    if len(gains) > 1 or any(potential[state] for loop in loops for state in loop):
         return None
-    return Ties(shaped, system.start.finite_value(values), ABOVE if True in signs else BELOW)
+    side = ABOVE if gains == {True} else BELOW
+    return Ties(shaped, system.start.finite_value(potential), side)
 
 
 def safe_actions(system: System) -> Actions:
-    """Those of a shaped system after which some policy reaches no slack row."""
-    tight = {
-        s: [a for a, row in enumerate(rs) if not row.reward] for s, rs in enumerate(system.rows)
-    }
-    return closed_part(system.rows, {state: some for state, some in tight.items() if some})
+    """The actions of a shaped system after which some policy reaches no slack row."""
+    tight = {}
+    for state, rows in enumerate(system.rows):
+        actions = [action for action, row in enumerate(rows) if not row.reward]
+        if actions:
+            tight[state] = actions
+    return closed_part(system.rows, tight)
 
 
-class Reachability(Tree[Front]):
-    """Grow the set of reached states. The states behind its front can be forgotten."""
+class Reachability(Tree[Front | None]):
+    """Grow the set of reached states. The states behind its front can be forgotten.
 
-    id = name = "reachability"
+    The node None holds the policies that must reach a slack row. A *safe* state has a safe action,
+    and a *risky* one has others too.
+    """
+
+    id = "reachability"
+    name = "reachability"
     merging = True
 
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
-        corridor = question.deterministic and len(question.system.rows) > paths.SOLVED_STATES
-        if not corridor:  # Those suit the paths better.
-            yield from (cls(ties, question.memo) for ties in ties_at(question, thresholds))
+        if question.deterministic and len(question.system.rows) > paths.SOLVED_STATES:
+            return  # Such a system suits the method of paths better.
+        for ties in ties_at(question, thresholds):
+            yield cls(ties, question.memo)
 
     def __init__(self, ties: Ties, memo: Memo) -> None:
-        system, tau, side = ties
-        super().__init__(system, Bins([tau], 0), memo)
-        safe = safe_actions(system)
-        self._onward = {
-            (state, action): _targets(system.rows[state][action])
-            for state, actions in safe.items()
-            for action in actions
-        }
-        self._safe = sum(1 << state for state in safe)
-        self._risky = sum(1 << s for s, some in safe.items() if len(some) < len(system.rows[s]))
-        self._side = side
-        kept = [[rows[a] for a in safe.get(s, ())] for s, rows in enumerate(system.rows)]
-        self._masks = Masks(System(system.start, kept))
+        system = ties.system
+        super().__init__(system, Bins([ties.tau], 0), memo)
+        self._side = ties.side
+        self._safe_actions = safe_actions(system)
+        self._safe = bitset(self._safe_actions.keys())
+        risky = []
+        safe_rows = []
+        for state, rows in enumerate(system.rows):
+            safe_rows.append([rows[action] for action in self._safe_actions.get(state, ())])
+            if 0 < len(safe_rows[state]) < len(rows):
+                risky.append(state)
+        self._risky = bitset(risky)
+        self._forward, self._backward = edges_of(safe_rows)
 
-    def root(self) -> Front:
-        reached = _targets(self.system.start)
-        return None if reached & ~self._safe else self._pruned(reached, self._safe ^ reached)
+    def root(self) -> Front | None:
+        reached = bitset(self.system.start.moves.keys())
+        if reached & ~self._safe:
+            return None
+        return self._pruned(reached, self._safe ^ reached)
 
-    def span(self, node: Front) -> Span:
+    def span(self, node: Front | None) -> Span:
         if node is None:
             return self._side, self._side
-        return (min(EQUAL, self._side), max(EQUAL, self._side)) if node[0] else (EQUAL, EQUAL)
+        if not node.unfixed:
+            return EQUAL, EQUAL
+        return min(EQUAL, self._side), max(EQUAL, self._side)
 
-    def branch(self, node: Front) -> int:
+    def branch(self, node: Front | None) -> int:
         assert node is not None
-        return (node[0] & -node[0]).bit_length() - 1
+        return lowest_state(node.unfixed)
 
-    def child(self, node: Front, state: int, action: int) -> Front:
+    def child(self, node: Front | None, state: int, action: int) -> Front | None:
         assert node is not None
-        onward = self._onward.get((state, action))
-        if onward is None:
+        if action not in self._safe_actions[state]:
             return None
-        front, unreached = node
-        return self._pruned(front ^ 1 << state | onward & unreached, unreached & ~onward)
+        newly_reached = bitset(self.system.rows[state][action].moves.keys()) & node.unreached
+        unfixed = (node.unfixed ^ 1 << state) | newly_reached
+        return self._pruned(unfixed, node.unreached ^ newly_reached)
 
-    def key(self, node: Front) -> Hashable:
+    def key(self, node: Front | None) -> Hashable:
         return node
 
-    def _pruned(self, front: int, unreached: int) -> Front:
-        """Keep the states that lie on some way from the front to a risky state."""
-        ahead = flood(self._masks.after, front, front | unreached)
-        useful = flood(self._masks.before, self._risky, ahead & unreached)
-        leading = sum(
-            1 << state
-            for state in members(front)
-            if self._risky >> state & 1 or self._masks.after[state] & useful
-        )
-        return leading, useful
-
-
-def _targets(row: Row) -> int:
-    return sum(1 << target for target in row.moves)
+    def _pruned(self, unfixed: Bitset, unreached: Bitset) -> Front:
+        """The front with only the states that lie on some way from it to a risky state."""
+        ahead = self._forward.reached(unfixed, unfixed | unreached)
+        useful = self._backward.reached(self._risky, ahead & unreached)
+        leading = unfixed & self._risky
+        for state in states_in(unfixed ^ leading):
+            if self._forward.of(state) & useful:
+                leading |= 1 << state
+        return Front(leading, useful)

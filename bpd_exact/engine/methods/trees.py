@@ -3,18 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from bpd_exact.engine.bins import Bins, Span
-from bpd_exact.engine.interface import (
-    Box,
-    Budget,
-    Picks,
-    Progress,
-    Question,
-    Search,
-    Wanted,
-)
+from bpd_exact.engine.interface import Box, Budget, Picks, Progress, Question, Search, Wanted
 from bpd_exact.engine.members import Members
 from bpd_exact.engine.memo import Memo
 from bpd_exact.model.system import System
@@ -28,6 +20,8 @@ FEW_SPLITS = 1000  # A brief try at a diagram.
 
 @dataclass(slots=True)
 class _Frame(Generic[Node]):
+    """A node that is being split by the actions of ``state``."""
+
     node: Node
     key: Hashable
     policies: int
@@ -37,13 +31,22 @@ class _Frame(Generic[Node]):
     tally: dict[Span, int] = field(default_factory=dict)
 
 
+class _Subtree(NamedTuple):
+    """A finished subtree, as the memo keeps it."""
+
+    policies: int
+    tally: tuple[tuple[Span, int], ...]
+
+
 class Tree(Search, Generic[Node]):
     """Split a box by the actions of one state at a time, until each span is a single bin."""
 
     def __init__(self, system: System, bins: Bins, memo: Memo | None = None) -> None:
-        self.system, self.bins = system, bins
+        self.system = system
+        self.bins = bins
         self._options = system.options
-        self._memo, self._tag = Memo(0) if memo is None else memo, object()
+        self._memo = Memo(0) if memo is None else memo
+        self._tag = object()  # It keeps this tree's entries apart from others' in a shared memo.
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
@@ -72,7 +75,8 @@ class Tree(Search, Generic[Node]):
         """The state by whose actions to split the node."""
 
     @abstractmethod
-    def child(self, node: Node, state: int, action: int) -> Node: ...
+    def child(self, node: Node, state: int, action: int) -> Node:
+        """The node of those of a node's policies that take this action in this state."""
 
     def key(self, node: Node) -> Hashable:
         """Nodes with equal keys have the same share of policies in each bin. None is no key."""
@@ -93,29 +97,35 @@ class Tree(Search, Generic[Node]):
     def advance(self, box: Box, budget: Budget, progress: Progress) -> None:
         began = now()
         first = self.node(box.picks)
-        deadline = now() + max(budget.seconds, now() - began)  # Coming here again costs as much.
+        end = now() + max(budget.seconds, now() - began)  # Coming here again costs as much.
         tally: dict[Span, int] = {}
         stack: list[_Frame[Node]] = []
 
         def enter(node: Node, policies: int, into: dict[Span, int]) -> None:
+            """Tally a node at once if that can be done, and else put it on the stack."""
             span = self.span(node)
-            if span[0] == span[1] or policies < budget.lightest:
-                progress.dropped |= span[0] != span[1]
+            settled = span[0] == span[1]
+            if settled or policies < budget.lightest:
+                progress.dropped |= not settled
                 into[span] = into.get(span, 0) + policies
-            elif (known := self._memo.get((self._tag, key := self.key(node)))) is not None:
-                for settled, some in known[1]:
-                    into[settled] = into.get(settled, 0) + some * policies // known[0]
-            else:
+                return
+            key = self.key(node)
+            alike = self._memo.get((self._tag, key))
+            if alike is None:
                 stack.append(_Frame(node, key, policies, span, self.branch(node)))
+                return
+            for bin, some in alike.tally:
+                into[bin] = into.get(bin, 0) + some * policies // alike.policies
 
         enter(first, box.policies, tally)
         while stack:
             top = stack[-1]
             if top.action + 1 == len(self.system.rows[top.state]):
-                self._finish(stack.pop(), stack[-1].tally if stack else tally)
+                stack.pop()
+                self._finish(top, stack[-1].tally if stack else tally)
                 progress.splits += 1
                 continue
-            if now() > deadline:
+            if now() > end:
                 break
             try:
                 child = self.child(top.node, top.state, top.action + 1)
@@ -124,60 +134,34 @@ class Tree(Search, Generic[Node]):
             top.action += 1
             enter(child, self._policies(top, top.action), top.tally)
             if budget.probe and stack[-1] is not top:
-                unsplit, picks = stack.pop(), (*box.picks, (top.state, top.action))
+                unsplit = stack.pop()
+                picks = (*box.picks, (top.state, top.action))
                 progress.open.append(Box(picks, unsplit.policies, unsplit.span, box.tier))
         progress.open += self._unexplored(box, stack)
-        for part in (tally, *(frame.tally for frame in stack)):
-            progress.tally.update(part)
+        progress.tally.update(tally)
+        for frame in stack:
+            progress.tally.update(frame.tally)
 
     def _policies(self, frame: _Frame[Node], action: int) -> int:
+        """The policies of a frame's node that take this action in its state."""
         copies = self.system.rows[frame.state][action].copies
         return frame.policies // self._options[frame.state] * copies
 
     def _finish(self, frame: _Frame[Node], into: dict[Span, int]) -> None:
+        """Add a frame's tally to its parent's, and keep it for reuse if it settles every policy."""
         for span, policies in frame.tally.items():
             into[span] = into.get(span, 0) + policies
         if frame.key is None or any(low != high for low, high in frame.tally):
             return
         if sum(frame.tally.values()) == frame.policies:
-            self._memo.keep((self._tag, frame.key), (frame.policies, tuple(frame.tally.items())))
+            subtree = _Subtree(frame.policies, tuple(frame.tally.items()))
+            self._memo.keep((self._tag, frame.key), subtree)
 
     def _unexplored(self, box: Box, stack: list[_Frame[Node]]) -> Iterator[Box]:
+        """The boxes for the actions that the frames on the stack have not come to."""
         picks = box.picks
         for frame in stack:
             for action in reversed(range(frame.action + 1, len(self.system.rows[frame.state]))):
                 policies = self._policies(frame, action)
                 yield Box((*picks, (frame.state, action)), policies, frame.span, box.tier)
             picks = (*picks, (frame.state, frame.action))
-
-
-class Masks:
-    """The graph of a system, with sets of states as the bits of an integer."""
-
-    def __init__(self, system: System) -> None:
-        self.after = [0] * len(system.rows)
-        self.before = [0] * len(system.rows)
-        for state, rows in enumerate(system.rows):
-            for target in {t for row in rows for t in row.moves} - {state}:
-                self.after[state] |= 1 << target
-                self.before[target] |= 1 << state
-
-
-def flood(edges: list[int], sources: int, within: int) -> int:
-    """The states of ``within`` that are in ``sources``, or reached from there inside ``within``."""
-    pending = sources & within
-    unseen = within ^ pending
-    while pending and unseen:
-        state = pending.bit_length() - 1
-        fresh = edges[state] & unseen
-        unseen ^= fresh
-        pending ^= fresh | 1 << state
-    return within ^ unseen
-
-
-def members(states: int) -> list[int]:
-    found = []
-    while states:
-        found.append(states.bit_length() - 1)
-        states ^= 1 << found[-1]
-    return found

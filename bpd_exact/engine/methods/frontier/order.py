@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, permutations
 from typing import Any, NamedTuple, TypeAlias
 
-from bpd_exact.engine.methods.trees import members
+from bpd_exact.engine.methods.bitsets import states_in
 from bpd_exact.runtime.deadline import check
 
 Graph: TypeAlias = Mapping[int, set[int]]
@@ -131,9 +131,9 @@ def _beam(graph: Graph, successors: Graph, seeds: list[int]) -> list[list[int]]:
         check()
         longer: dict[int, tuple[int, _Prefix]] = {}
         for prefix in beam:
-            for state in members(prefix.near) or range(min(breadth, len(states))):
+            for state in states_in(prefix.near) or range(min(breadth, len(states))):
                 fixed, frontier = prefix.fixed | 1 << state, prefix.frontier | 1 << state
-                for other in members(frontier & (after[state] | 1 << state)):
+                for other in states_in(frontier & (after[state] | 1 << state)):
                     if not before[other] & ~fixed:
                         frontier ^= 1 << other
                 beyond = (prefix.beyond | after[state]) & ~fixed
