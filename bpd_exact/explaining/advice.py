@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-from bpd_exact.engine.members import Picked
+from bpd_exact.engine.members import Pick, Picked
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.runtime.deadline import Deadline, Stopped, check
 
@@ -21,61 +21,69 @@ class Advice(NamedTuple):
 
 
 class Adviser:
+    """A search for hints, which keeps the best box so far. A hint is a pick."""
+
     def __init__(self, good: Subset) -> None:
-        self._good, self._boxes = good, good.boxes
-        self._best: tuple[Fraction, Picked] = Fraction(good.weight, good.boxes.weights.total), {}
+        self._good = good
+        self._boxes = good.boxes
+        self._weights = good.boxes.weights
+        self._best_box: Picked = {}
+        self._best_gpd = Fraction(good.weight, self._weights.total)
 
     def advice(self, k: int, seconds: float) -> Advice:
         """At most ``k`` hints. After the greedy choice, the search for better has so long."""
         box: Picked = {}
-        while len(box) < k and self._best[0] < 1:
-            box = {**box, **dict([next(iter(self._hints(box)))])}
-        optimal = k == 1 or self._best[0] == 1
+        while len(box) < k and self._best_gpd < 1:
+            choice, pick = next(iter(self._try_hints(box)))
+            box = {**box, choice: pick}
+        optimal = k == 1 or self._best_gpd == 1
         if not optimal:
             with contextlib.suppress(Stopped), Deadline(seconds):
                 self._search({}, k, None)
                 optimal = True
-        gpd, box = self._best
-        names, actions = self._boxes.names, self._boxes.actions
-        return Advice({names[c]: actions[c][pick][0] for c, pick in box.items()}, gpd, optimal)
-
-    def _hints(self, box: Picked) -> dict[tuple[int, int], Fraction]:
-        """The GPD with each further hint that can matter, highest first. It keeps the best."""
-        boxes, marginals = self._boxes, self._good.marginals(box)
-        weight = boxes.weights.of_box(box)
-        gpds = {
-            (choice, pick): Fraction(members * boxes.weights.sums[choice], weight * own)
-            for choice in boxes.coupled.open_choices(box)
-            for pick, (members, own) in enumerate(
-                zip(marginals[choice], boxes.weights.of[choice], strict=True)
-            )
+        hints = {
+            self._boxes.names[choice]: self._boxes.actions[choice][pick][0]
+            for choice, pick in self._best_box.items()
         }
-        gpds = dict(sorted(gpds.items(), key=lambda item: -item[1]))
-        for (choice, pick), gpd in list(gpds.items())[:1]:
-            if gpd > self._best[0]:
-                self._best = gpd, {**box, choice: pick}
-        return gpds
+        return Advice(hints, self._best_gpd, optimal)
 
-    def _search(self, box: Picked, left: int, allowed: set[tuple[int, int]] | None) -> None:
-        """Try every set of up to ``left`` more hints, from those allowed.
+    def _try_hints(self, box: Picked) -> dict[Pick, Fraction]:
+        """The GPD of a box with each further hint that can matter, highest first."""
+        marginals = self._good.marginals(box)
+        whole = self._weights.of_box(box)
+        gpds = {}
+        for choice in self._boxes.coupled.open_choices(box):
+            for pick, good in enumerate(marginals[choice]):
+                gpds[choice, pick] = Fraction(good, whole) * self._gain((choice, pick))
+        ranked = sorted(gpds, key=gpds.__getitem__, reverse=True)
+        if ranked and gpds[ranked[0]] > self._best_gpd:
+            choice, pick = ranked[0]
+            self._best_box = {**box, choice: pick}
+            self._best_gpd = gpds[choice, pick]
+        return {hint: gpds[hint] for hint in ranked}
 
-        A hint whose action has the prior share p multiplies GPD by at most 1 / p.
-        """
+    def _search(self, box: Picked, left: int, allowed: set[Pick] | None) -> None:
+        """Try every set of up to ``left`` more hints, from those allowed, that may be the best."""
         check()
-        gpds = self._hints(box)
+        gpds = self._try_hints(box)
         if left == 1:
             return
         hints = [hint for hint in gpds if allowed is None or hint in allowed]
         gain = self._greatest_gain(hints, left - 1)
-        for i, (choice, pick) in enumerate(hints):
-            rest = {hint for hint in hints[i + 1 :] if gpds[hint] * gain > self._best[0]}
-            if not rest or self._best[0] == 1:
+        for place, (choice, pick) in enumerate(hints):
+            later = {hint for hint in hints[place + 1 :] if gpds[hint] * gain > self._best_gpd}
+            if not later or self._best_gpd == 1:
                 return
-            self._search({**box, choice: pick}, left - 1, rest)
+            self._search({**box, choice: pick}, left - 1, later)
 
-    def _greatest_gain(self, hints: Iterable[tuple[int, int]], most: int) -> Fraction:
+    def _gain(self, hint: Pick) -> Fraction:
+        """The most that a hint can multiply GPD by: one over its pick's share in the prior."""
+        choice, pick = hint
+        return Fraction(self._weights.sums[choice], self._weights.of[choice][pick])
+
+    def _greatest_gain(self, hints: Iterable[Pick], most: int) -> Fraction:
+        """The most that so many of these hints, for different choices, can multiply GPD by."""
         gains: dict[int, Fraction] = {}
         for choice, pick in hints:
-            gain = Fraction(self._boxes.weights.sums[choice], self._boxes.weights.of[choice][pick])
-            gains[choice] = max(gain, gains.get(choice, gain))
+            gains[choice] = max(self._gain((choice, pick)), gains.get(choice, Fraction(1)))
         return math.prod(heapq.nlargest(most, gains.values()), start=Fraction(1))

@@ -1,7 +1,6 @@
 """What the good policies have in common, and what advice would help."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -19,7 +18,7 @@ from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.output.explanations import share_rows, shares_table
 from bpd_exact.results.count import Count, verdict
-from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
+from bpd_exact.runtime.deadline import Deadline, Stopped, current, now, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted, LimitExceeded
 from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.text.tables import data_frame
@@ -114,22 +113,25 @@ def explain(
 
 
 def explanations(boxes: Boxes, tau: Fraction, hints: int, prior: bool) -> Iterator[Explanation]:
-    """Each holds one more part than the last."""
-    began = time.monotonic()
+    """Explanations that each hold one more part: the count, the shares, advice and a prior."""
+    began = now()
     (count,) = boxes.count([tau])
     if count.gpd_bounds[1] == 0:
         raise empty_side("above")
-    yield (found := Explanation(boxes.space, count))
+    found = Explanation(boxes.space, count)
+    yield found
     with stage("finding the shares"):
         good = subset_of(boxes, [count], ABOVE)
         found = replace(found, shares=shares_of(good))
     yield found
-    seconds = max(SEARCH_SECONDS, SEARCH_FACTOR * (time.monotonic() - began))
+    if_unlimited = max(SEARCH_SECONDS, SEARCH_FACTOR * (now() - began))
     if hints:
         with stage("searching for the best hints"):
-            advice = Adviser(good).advice(hints, current().share(0.45 if prior else 0.9) or seconds)
-        yield (found := replace(found, advice=advice))
+            seconds = current().share(0.45 if prior else 0.9) or if_unlimited
+            found = replace(found, advice=Adviser(good).advice(hints, seconds))
+        yield found
     if prior:
         with stage("searching for the best prior"):
-            best = PriorSearch(boxes, tau).best(current().share(0.9) or seconds)
-        yield replace(found, best_prior=best)
+            seconds = current().share(0.9) or if_unlimited
+            found = replace(found, best_prior=PriorSearch(boxes, tau).best(seconds))
+        yield found

@@ -34,79 +34,105 @@ class BestPrior(NamedTuple):
 
 
 class PriorSearch:
-    """The weights take the place of any prior that the space has."""
+    """A local search for weights, which take the place of any prior that the space has.
+
+    ``Weights`` are whole numbers, one for each name of an action that some state chooses among.
+    """
 
     def __init__(self, boxes: Boxes, tau: Fraction) -> None:
-        self._given, self._tau = boxes, tau
+        self._given = boxes
+        self._tau = tau
         self._space = replace(boxes.space, prior=None)
-        self._sets = list(dict.fromkeys(tuple(c.weights) for c in self._space.choices.values()))
-        self._names = list(dict.fromkeys(a for some in self._sets if len(some) > 1 for a in some))
+        action_sets = (tuple(choice.weights) for choice in self._space.choices.values())
+        self._action_sets = list(dict.fromkeys(action_sets))
+        names = (name for actions in self._action_sets if len(actions) > 1 for name in actions)
+        self._names = list(dict.fromkeys(names))
         self._counts: dict[Weights, Count] = {}
+        self._finishers: dict[Weights, dict[Fraction, str]] = {}  # Those of each count's boxes.
         self._best: Weights = (1,) * len(self._names)
 
     def best(self, seconds: float) -> BestPrior:
-        """After the count with equal weights, the search has so long."""
+        """The best weights found. After the count with equal weights, the search has so long."""
         self._gpd(self._best)
         with contextlib.suppress(Stopped), Deadline(seconds):
-            self._improves(self._own_prior())
+            self._try(self._own_prior())
             for name in self._names:
-                self._improves({other: other == name for other in self._names})
-            while self._gpd(self._best) < 1 and (
-                self._climb() or any(map(self._improves, self._neighbours()))
-            ):
-                pass
+                self._try(dict.fromkeys(self._names, 0) | {name: 1})
+            improved = True
+            while improved and self._gpd(self._best) < 1:
+                improved = self._climb() or any(map(self._try, self._neighbours()))
         gpd = self._gpd(self._best)
-        return BestPrior(self._named(self._best), gpd, gpd == 1)
+        return BestPrior(self._named(self._best), gpd, optimal=gpd == 1)
 
     def _climb(self) -> bool:
-        """Go the way that the shares point, in steps that double while GPD rises."""
-        start, boxes = self._best, self._boxes(self._best)
-        good = _uses(shares_of(subset_of(boxes, [self._counts[start]], ABOVE)))
-        every = _uses(prior_shares(boxes.space))
-        ratios = {name: float(good[name] / every[name]) for name in self._names if every[name]}
-        ratios = {name: ratio / max(ratios.values()) for name, ratio in ratios.items()}
-        for step in (2**i for i in range(LONGEST_STEP.bit_length())):
+        """Go the way that the shares point, in steps that double, and say whether GPD rose."""
+        start = self._best
+        ratios = self._ratios(start)
+        step = 1
+        while step <= LONGEST_STEP:
             weights = {
-                name: w * ratios.get(name, 0) ** step for name, w in self._named(start).items()
+                name: weight * ratios.get(name, 0) ** step
+                for name, weight in self._named(start).items()
             }
-            if not self._improves(weights) and self._best not in (start, self._rounded(weights)):
+            improved = self._try(weights)
+            past_the_top = self._best not in (start, self._rounded(weights))
+            if not improved and past_the_top:
                 break
+            step *= 2
         return self._best != start
 
+    def _ratios(self, weights: Weights) -> dict[str, float]:
+        """How much more often good policies take each action than all do. The greatest is 1."""
+        boxes = self._boxes(weights)
+        boxes.finishers = self._finishers[weights]
+        by_good = _uses(shares_of(subset_of(boxes, [self._counts[weights]], ABOVE)))
+        by_all = _uses(prior_shares(boxes.space))
+        ratios = {name: float(by_good[name] / by_all[name]) for name in self._names if by_all[name]}
+        greatest = max(ratios.values())
+        return {name: ratio / greatest for name, ratio in ratios.items()}
+
     def _neighbours(self) -> Iterator[Mapping[str, float]]:
-        weights, top = self._named(self._best), max(self._best)
+        """The best weights with one of them scaled. A weight of 0 is first made a small one."""
+        weights = self._named(self._best)
+        small = max(self._best) / 20
         for factor in 0, 2, 1 / 2, 5 / 4, 4 / 5:
             for name, weight in weights.items():
-                yield weights | {name: factor * (weight or top / 20)}
+                yield weights | {name: factor * (weight or small)}
 
     def _own_prior(self) -> Mapping[str, float]:
+        """Weights by name that resemble the space's own prior, which may differ between states."""
         uses = _uses(prior_shares(self._given.space))
-        offered = _uses(prior_shares(self._space))
-        return {name: float(uses[name] / offered[name]) for name in self._names}
+        uniform_uses = _uses(prior_shares(self._space))
+        return {name: float(uses[name] / uniform_uses[name]) for name in self._names}
 
-    def _improves(self, weights: Mapping[str, float]) -> bool:
+    def _try(self, weights: Mapping[str, float]) -> bool:
+        """Round the weights, keep them if they beat the best so far, and say whether they do."""
         rounded = self._rounded(weights)
-        if better := self._gpd(self._best) < 1 and self._gpd(rounded) > self._gpd(self._best):
-            self._best = rounded
-        return better
+        if self._gpd(self._best) == 1 or self._gpd(rounded) <= self._gpd(self._best):
+            return False
+        self._best = rounded
+        return True
 
     def _rounded(self, weights: Mapping[str, float]) -> Weights:
-        """Whole numbers that leave each state an action."""
+        """Whole numbers near these in ratio, which leave each state an action."""
         top = max(weights.values(), default=1) or 1
         whole = {name: round(HEAVIEST * weights[name] / top) for name in self._names}
-        for actions in self._sets:
+        for actions in self._action_sets:
             if not any(whole.get(action, 1) for action in actions):
                 whole[max(actions, key=weights.__getitem__)] = 1
         common = math.gcd(*whole.values())
         return tuple(weight // common for weight in whole.values())
 
     def _gpd(self, weights: Weights) -> Fraction:
+        """The exact GPD under these weights, which is counted once."""
         if weights not in self._counts:
             check()
-            (count,) = self._boxes(weights).count([self._tau])
+            boxes = self._boxes(weights)
+            (count,) = boxes.count([self._tau])
             if not count.exact:
                 raise Stopped("counting")
             self._counts[weights] = count
+            self._finishers[weights] = boxes.finishers
         return self._counts[weights].gpd_bounds[0]
 
     def _boxes(self, weights: Weights) -> Boxes:

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -74,24 +75,23 @@ def rank_values(boxes: Boxes, k: int, best: bool, into: list[RankedValue]) -> No
             into.append(RankedValue(value, boxes.policy(box)))
     places = [_place(boxes, each.value) for each in into]
     taus = [tau for tau, _ in places]
-    weighed = counted = boxes.count(taus)
+    by_prior = boxes.count(taus)
+    uniformly = by_prior
     if boxes.space.weight != boxes.space.policies:
-        alike = {name: dict.fromkeys(some, 1) for name, some in boxes.allowed({}).items()}
-        counted = boxes.count(taus, alike)
-    for i, ((_, bin), *both) in enumerate(zip(places, weighed, counted, strict=True)):
-        if not all(count.exact for count in both):
+        equal_weights = {name: dict.fromkeys(some, 1) for name, some in boxes.allowed({}).items()}
+        uniformly = boxes.count(taus, equal_weights)
+    for i, (_, bin) in enumerate(places):
+        if not (by_prior[i].exact and uniformly[i].exact):
             raise Stopped("counting the policies of each value")
-        probability, share = (_share(count, bin) for count in both)
-        into[i] = replace(
-            into[i], policies=int(share * boxes.space.policies), probability=probability
-        )
+        policies = int(_share(uniformly[i], bin) * boxes.space.policies)
+        into[i] = replace(into[i], policies=policies, probability=_share(by_prior[i], bin))
 
 
 def _place(boxes: Boxes, value: Value) -> tuple[Fraction, int]:
     """A threshold, and its bin that holds just this value."""
-    return boxes.finite(value), EQUAL if isinstance(
-        value, Fraction
-    ) else ABOVE if value > 0 else BELOW
+    if isinstance(value, Fraction):
+        return value, EQUAL
+    return boxes.finite(value), ABOVE if value > 0 else BELOW
 
 
 def _share(count: Count, bin: int) -> Fraction:
@@ -99,20 +99,31 @@ def _share(count: Count, bin: int) -> Fraction:
 
 
 def _distinct(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
+    """Each distinct value from one end, with a box whose policies have it.
+
+    A best-first search gives the values for as long as it can, and counts give the rest.
+    """
     last: Value | None = None
     for last, box in _best_first(boxes, best):
         yield last, box
     ranks = Ranks(boxes)
-    value = (
-        ranks.find(boxes.weights.total if best else 1) if last is None else ranks.after(last, best)
-    )
+    value: Value | None
+    if last is None:
+        end_rank = boxes.weights.total if best else 1
+        value = ranks.find(end_rank)
+    else:
+        value = ranks.after(last, best)
     while value is not None:
         tau, bin = _place(boxes, value)
-        yield value, subset_of(boxes, boxes.count([tau]), bin).draw(random.Random(0))[0]
+        tied = subset_of(boxes, boxes.count([tau]), bin)
+        policy, _ = tied.draw(random.Random(0))
+        yield value, policy
         value = ranks.after(value, best)
 
 
 class _Entry(NamedTuple):
+    """A box in the heap of a best-first search."""
+
     key: Value
     order: int  # The latest goes first, so that equal bounds are searched depth first.
     box: Picked
@@ -125,28 +136,50 @@ def _best_first(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
     heap: list[_Entry] = []
     orders = itertools.count(0, -1)
 
-    def push(box: Picked, bound: Bound, solved: bool = True) -> None:
+    def push(box: Picked, bound: Bound, solved: bool) -> None:
         key = -bound.value if best else bound.value
         heapq.heappush(heap, _Entry(key, next(orders), box, bound, solved))
 
-    push({}, boxes.ends[best])
-    last, tied, split = None, 0, 0
-    most = min(TIED_PATHS, TIED_BOXES) if boxes.deterministic else TIED_BOXES
-    while heap and tied < most and not (boxes.space.coupled and split > OPEN_BOXES):
+    lowest, highest = boxes.ends
+    push({}, highest if best else lowest, solved=True)
+    most_ties = min(TIED_PATHS, TIED_BOXES) if boxes.deterministic else TIED_BOXES
+    most_splits = OPEN_BOXES if boxes.space.coupled else math.inf
+    last = None
+    ties = 0  # Both are counted since the last value was found.
+    splits = 0
+    while heap and ties < most_ties and splits <= most_splits:
         check()
         _, _, box, bound, solved = heapq.heappop(heap)
-        if not (solved and bound.tight):
-            push(box, boxes.bound(box, best, bound.rows, tight=solved))
-        elif choices := boxes.coupled.open_choices(box):
-            split += 1
-            members, rows = boxes.coupled.members[choices[0]], bound.rows
-            taken = {rows[state] for state in members} if rows else set()
-            hint = rows and [0 if state in members else row for state, row in enumerate(rows)]
-            children = list(enumerate(boxes.children(box, choices[0])))
-            for pick, child in sorted(children, key=lambda each: taken == {each[0]}):
-                push(child, bound._replace(rows=hint), solved=taken == {pick})
+        if not (solved and bound.tight):  # A quick bound comes first, and then a tight one.
+            push(box, boxes.bound(box, best, bound.rows, tight=solved), solved=True)
+            continue
+        choices = boxes.coupled.open_choices(box)
+        if choices:
+            splits += 1
+            for child in _children(boxes, box, bound, choices[0]):
+                push(*child)
         elif bound.value == last:
-            tied += 1
+            ties += 1
         else:
-            last, tied, split = bound.value, 0, 0
+            last = bound.value
+            ties = splits = 0
             yield last, box
+
+
+def _children(
+    boxes: Boxes, box: Picked, bound: Bound, choice: int
+) -> list[tuple[Picked, Bound, bool]]:
+    """Each child with its parent's bound, and whether it attains that. One that does is last."""
+    attaining = None
+    if bound.rows:
+        states = boxes.coupled.members[choice]
+        picks = {bound.rows[state] for state in states}
+        if len(picks) == 1:
+            (attaining,) = picks
+        rows = list(bound.rows)
+        for state in states:
+            rows[state] = 0  # In a child, these states have one row.
+        bound = bound._replace(rows=rows)
+    children = enumerate(boxes.children(box, choice))
+    found = [(child, bound, pick == attaining) for pick, child in children]
+    return sorted(found, key=lambda each: each[2])

@@ -2,14 +2,14 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import get_args
 
 from bpd_exact.counting.examples import Side
 from bpd_exact.engine.subsets.boxes import Boxes
 from bpd_exact.engine.subsets.choosing import subset_of
-from bpd_exact.engine.subsets.subset import COMMON
+from bpd_exact.engine.subsets.subset import COMMON, bin_of
 from bpd_exact.explaining.arguments import at_least_one, empty_side
 from bpd_exact.model.space import Model, space_of
 from bpd_exact.numbers.rationals import Number
@@ -52,22 +52,41 @@ def sample_policies(
 
 
 def draws(boxes: Boxes, tau: Fraction, side: Side, seed: int) -> Iterator[Completion]:
-    """The pilot's draws are thrown away, so that choosing a method by them biases nothing."""
-    rng, bin = random.Random(f"{seed}"), get_args(Side).index(side)
+    """Endless independent draws from one side of a threshold.
 
-    def attempts() -> Iterator[Completion | None]:
+    A pilot sample shows whether the side is common enough for rejection. Its draws are thrown away,
+    so that choosing a method by them biases nothing.
+    """
+    rng = random.Random(f"{seed}")
+    bin = get_args(Side).index(side)
+
+    def attempt() -> Completion | None:
+        check()
+        box = boxes.filled({}, rng)
+        value = boxes.value(box)
+        if bin_of(value, [tau]) != bin:
+            return None
+        return Completion(boxes.policy(box, rng), value)
+
+    if _often_succeeds(attempt):
         while True:
-            check()
-            value = boxes.value(box := boxes.filled({}, rng))
-            hit = (value >= tau) + (value > tau) == bin
-            yield Completion(boxes.policy(box, rng), value) if hit else None
-
-    pilot = filter(None, itertools.islice(attempts(), PILOT))
-    if next(itertools.islice(pilot, PILOT // COMMON - 1, None), None):
-        yield from filter(None, attempts())
+            found = attempt()
+            if found is not None:
+                yield found
     subset = subset_of(boxes, boxes.count([tau]), bin)
     if not subset.weight:
         raise empty_side(side)
     while True:
         box, value = subset.draw(rng)
         yield Completion(boxes.policy(box, rng), value)
+
+
+def _often_succeeds(attempt: Callable[[], Completion | None]) -> bool:
+    """Whether one attempt in COMMON succeeds, in a pilot that ends as soon as that is clear."""
+    successes = 0
+    for _ in range(PILOT):
+        if attempt() is not None:
+            successes += 1
+        if successes == PILOT // COMMON:
+            return True
+    return False

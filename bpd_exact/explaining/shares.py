@@ -8,20 +8,23 @@ from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.model.space import PolicySpace
 
 Shares: TypeAlias = dict[str, dict[str, Fraction]]
-"""For each state or group, and each of its actions."""
+"""A share for each state or group, and each of its actions."""
 
 
 def prior_shares(space: PolicySpace) -> Shares:
-    """Those of all policies."""
-    return {
-        name: {action: Fraction(weight, total) for action, weight in choice.weights.items()}
-        for name, choice in space.choices.items()
-        for total in [sum(choice.weights.values())]
-    }
+    """The share of all policies that takes each action."""
+    shares = {}
+    for name, choice in space.choices.items():
+        total = sum(choice.weights.values())
+        shares[name] = {action: Fraction(part, total) for action, part in choice.weights.items()}
+    return shares
 
 
 def shares_of(subset: Subset) -> Shares:
-    """Actions that are alike divide their part by the prior, as do those that cannot matter."""
+    """The share of a subset that takes each action.
+
+    Actions that are alike divide their part by the prior, as do those that cannot matter.
+    """
     boxes = subset.boxes
     shares = prior_shares(boxes.space)
     marginals = subset.marginals({})
