@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bpd_exact.model.system import System, SystemValue
+from bpd_exact.solving.acyclic import backward_order, maximise_backwards
 from bpd_exact.solving.enclosures import enclose_best
 from bpd_exact.solving.optimise import maximise
 
@@ -22,8 +23,13 @@ class Optimum(NamedTuple):
     values: Sequence[SystemValue] = ()  # Of every state, if the solve was exact.
 
     def negated(self) -> "Optimum":
-        low, high, *values = (v and -v for v in (self.high, self.low, *self.values))
-        return Optimum(low, high, self.picks, values)
+        """The same for the negated system."""
+        values = list(map(_negated, self.values))
+        return Optimum(_negated(self.high), _negated(self.low), self.picks, values)
+
+
+def _negated(value: SystemValue) -> SystemValue:
+    return None if value is None else -value
 
 
 def any_bounds(found: Optimum) -> bool:
@@ -48,9 +54,17 @@ def optimum(
     def signed(found: Optimum) -> Optimum:
         return found if best else found.negated()
 
-    if not _small(system) if enough else hint is None and _large(system):
+    if enough:
+        floats_first = not _small(system)
+    elif len(system.rows) > EXACT_STATES and (order := backward_order(system)) is not None:
+        picks, values, start = maximise_backwards(maximised, order)
+        return signed(Optimum(start, start, picks, values))
+    else:
+        floats_first = hint is None and _large(system)
+    if floats_first:
         low, high, hint = enclose_best(maximised, hint)
-        if enough and enough(enclosed := signed(Optimum(low, high, hint))):
+        enclosed = signed(Optimum(low, high, hint))
+        if enough and enough(enclosed):
             return enclosed
     picks, values, start = maximise(maximised, hint)
     return signed(Optimum(start, start, picks, values))
@@ -64,9 +78,11 @@ def _exact_work(system: System) -> int:
 
 
 def _small(system: System) -> bool:
+    """Whether an exact solve is quicker than an enclosure."""
     return len(system.rows) <= EXACT_STATES and _exact_work(system) <= EXACT_WORK
 
 
 def _large(system: System) -> bool:
+    """Whether floats should find the policy before it is solved exactly."""
     random = sum(any(len(row.moves) > 1 for row in rows) for rows in system.rows)
     return system.discounted and (random > HINTED_RANDOM_STATES or len(system.rows) > HINTED_STATES)

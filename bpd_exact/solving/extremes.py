@@ -8,7 +8,7 @@ from itertools import islice
 
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.mdp import MDP
-from bpd_exact.model.numbering import named, numbered_whole
+from bpd_exact.model.numbering import named, numbered_whole, system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.model.transformations import at_step
 from bpd_exact.numbers.numerals import brief_text
@@ -16,12 +16,14 @@ from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.numbers.rounding import outwards
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import check, stage
+from bpd_exact.solving.acyclic import backward_work
 from bpd_exact.solving.completion import EXACT_WORK, Optimum, any_bounds, optimum
 from bpd_exact.solving.coupled_optimum import improving
 from bpd_exact.solving.steps import timed_optimum
 
 # Exact values grow longer with the states, and slow to find with those that have a random move.
 QUICK_STATES, QUICK_RANDOM_STATES = 10_000, 500
+QUICK_BACKWARDS = 3 * 10**8  # The same for an acyclic model, by ``backward_work``.
 QUICK_SEARCH = 10**7  # A few seconds, under groups or a horizon.
 QUICK_STEPS = 2 * 10**6  # Moves times the horizon, for one exact value.
 
@@ -51,9 +53,12 @@ class Extreme:
 
 
 def solves_quickly(mdp: MDP) -> bool:
+    """Whether the exact best and worst values take at most a few seconds."""
     random = (any(len(mdp.outcomes(s, a)) > 1 for a in mdp.actions(s)) for s in mdp.states)
     small = mdp.size <= QUICK_STATES and sum(random) <= QUICK_RANDOM_STATES
-    return small and exact_work(mdp) <= EXACT_WORK
+    if small and exact_work(mdp) <= EXACT_WORK:
+        return True
+    return backward_work(system_of(mdp)) <= QUICK_BACKWARDS
 
 
 def exact_work(mdp: MDP) -> int:
