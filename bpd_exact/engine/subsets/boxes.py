@@ -191,7 +191,7 @@ class Boxes:
 def _reweighted(space: PolicySpace, weights: NamedWeights) -> PolicySpace:
     """The space with these weights as its prior, and weight 0 for every other action."""
     prior = {}
-    groups = {}
+    groups: dict[str, str] = {}
     for name, choice in space.choices.items():
         prior[name] = dict.fromkeys(choice.weights, 0) | dict(weights[name])
         groups |= dict.fromkeys(choice.states, name)
