@@ -143,7 +143,7 @@ def test_a_mask_is_not_dropped():
         from_arrays(np.full((3, 2, 2), 0.5), rewards, gamma=0.9, start=0)
 
 
-@pytest.mark.parametrize(("state", "successor"), [(1, 1.0), (1, True), ((1,), (np.int64(1),))])
+@pytest.mark.parametrize(("state", "successor"), [(1, 1.0), (1, True), ((1,), (np.float32(1),))])
 def test_equal_objects_do_not_become_two_states(state, successor):
     with pytest.raises(BPDError, match="equal but print differently"):
         MDP([(state, "stay", successor, 1, 1)], gamma=0.9, start=state)
