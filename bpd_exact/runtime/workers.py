@@ -32,17 +32,15 @@ def first_finished(futures: Collection[Future[T]]) -> Future[T]:
     while True:
         check()
         for future in wait(futures, TICK, FIRST_COMPLETED).done:
-            if _lost(future):
-                _stop_for_lost_cluster()
+            stop_if_lost(future)
             return future
 
 
-def _lost(future: Future[Any]) -> bool:
-    """Whether a job was lost with its cluster. Dask marks those with errors of its own."""
-    if future.cancelled():
-        return True
-    kind = type(future.exception()).__name__
-    return "Cancelled" in kind or "CommClosed" in kind
+def stop_if_lost(future: Future[Any]) -> None:
+    """Stop the work if a job was lost with its cluster. Dask marks those with errors of its own."""
+    kind = "Cancelled" if future.cancelled() else type(future.exception()).__name__
+    if "Cancelled" in kind or "CommClosed" in kind:
+        _stop_for_lost_cluster()
 
 
 def _stop_for_lost_cluster() -> NoReturn:

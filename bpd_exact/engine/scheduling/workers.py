@@ -1,7 +1,7 @@
 """Hand out units of work to threads or an executor, keeping to the deadline."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any, NamedTuple
 
 from flint import fmpq
@@ -9,9 +9,9 @@ from flint import fmpq
 from bpd_exact.engine.interface import Budget, Computation, Method, Search
 from bpd_exact.engine.scheduling.ledger import Ledger
 from bpd_exact.engine.scheduling.plan import Plan
-from bpd_exact.runtime import blocking
 from bpd_exact.runtime.deadline import TICK, Stopped, current, now
 from bpd_exact.runtime.errors import BPDError
+from bpd_exact.runtime.workers import Workers, stop_if_lost
 
 GRACE = 0.4  # Seconds to wait, after the deadline, for units that are out.
 
@@ -34,19 +34,18 @@ class WorkerPool:
         on_tick: Callable[[], None] | None = None,
     ) -> None:
         self._plan = plan
-        self._jobs = jobs
-        self._executor = executor
+        self._workers = Workers(jobs, executor)
         self._on_tick = on_tick
         self._turn = 0
 
     def workers(self, ledger: Ledger) -> int:
         """How many units of the ledger's method may run at once."""
-        if self._executor:
-            return self._jobs
+        if self._workers.executor:
+            return self._workers.jobs
         if not ledger.method.threaded:
             return 1
         fitting = self._plan.memory // ledger.method.unit_bytes
-        return min(self._jobs, max(fitting, 1))
+        return min(self._workers.jobs, max(fitting, 1))
 
     def drive(
         self, ledgers: Sequence[Ledger], seconds: float, enough: Callable[[], bool] | None = None
@@ -65,11 +64,14 @@ class WorkerPool:
                     break
                 for future in wait(loans, TICK, FIRST_COMPLETED).done:
                     ledger, load = loans.pop(future)
-                    if not isinstance(_failure(future), Stopped):  # Else the load stays lent.
+                    stop_if_lost(future)
+                    if not isinstance(future.exception(), Stopped):  # Else the load stays lent.
                         ledger.receive(load, future.result())
                 if self._on_tick:
                     self._on_tick()
-        except (CancelledError, ConnectionError):
+        except Stopped:  # The cluster was lost. What the ledgers hold still stands.
+            pass
+        except ConnectionError:
             deadline.stop("the cluster was lost")
         except MemoryError:
             deadline.run_out_of_memory()
@@ -85,13 +87,13 @@ class WorkerPool:
         elapsed: float,
     ) -> None:
         """Begin units of at most so many seconds, until all workers are busy or nothing waits."""
-        while len(loans) < self._jobs:
+        while len(loans) < self._workers.jobs:
             ledger = self._next(ledgers)
             if ledger is None:
                 return
             load: list[Any]
             load, budget = ledger.lend(self.workers(ledger), seconds, elapsed)
-            if self._executor:  # Each of its workers has the whole memory limit.
+            if self._workers.executor:  # Each of its workers has the whole memory limit.
                 budget = budget._replace(workers=1)
             loans[self._submit(ledger, load, budget)] = _Loan(ledger, load)
 
@@ -103,16 +105,11 @@ class WorkerPool:
 
     def _submit(self, ledger: Ledger, load: list[Any], budget: Budget) -> Future[Any]:
         method = ledger.method
-        if self._executor is None:
-            return blocking.submit(work, method, load, budget, self._plan.memory)
+        if self._workers.executor is None:
+            return self._workers.submit(work, method, load, budget, self._plan.memory)
         # A worker elsewhere makes the method for itself, from the plan and the method's id.
         named = self._plan, self._plan.outline, method.id, method.bins.thresholds
-        try:
-            return self._executor.submit(unit, *named, load, budget)
-        except Exception as error:  # Dask's client raises several kinds once it has lost touch.
-            if type(error).__module__.startswith("distributed") or isinstance(error, OSError):
-                raise ConnectionError from error
-            raise
+        return self._workers.submit(unit, *named, load, budget)
 
 
 def work(method: Method, load: list[Any], budget: Budget, memory: int) -> Any:
@@ -131,11 +128,3 @@ def unit(
     if method is None:
         raise BPDError("a worker plans this count differently; give all machines one version")
     return work(method, load, budget, plan.memory)
-
-
-def _failure(future: Future[Any]) -> BaseException | None:
-    """What a unit raised. Dask marks the units of a lost scheduler with an error of its own."""
-    error = future.exception()
-    if "Cancelled" in type(error).__name__ or "CommClosed" in type(error).__name__:
-        raise CancelledError
-    return error
