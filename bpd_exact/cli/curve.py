@@ -16,7 +16,7 @@ from bpd_exact.cli.stopping import time_limit_option
 from bpd_exact.cli.thresholds import typed_threshold
 from bpd_exact.cli.variants import Variant, variant_options, variants_of
 from bpd_exact.cli.work import stop_with_bounds, work_options
-from bpd_exact.curves import building
+from bpd_exact.curves import building, listing, ranges
 from bpd_exact.curves.building import MAX_STEPS, STEPS, VALUE_LIMIT
 from bpd_exact.curves.moments import Moments
 from bpd_exact.curves.result import Curve, Span, checked_span, save_curves, with_moments
@@ -184,9 +184,9 @@ def command(
 def _on_own_range(model: Loaded, variant: Variant, asked: Sequence[Threshold]) -> Subject:
     values = NamedValues(model.space, model.units)
     with blaming(model.name):
-        span = own = building.own_range(values)
+        span = own = ranges.own_range(values)
         if asked:
-            low, high = (values.tau(building.on_own_range(end)) for end in asked)
+            low, high = (values.tau(ranges.on_own_range(end)) for end in asked)
             span = checked_span((low, high))
     return Subject(model, variant, span, own)
 
@@ -196,15 +196,15 @@ def _shared_span(models: Sequence[Loaded], asked: Sequence[Threshold], needed: b
     named = any({"best", "worst"} & end.weights.keys() for end in asked)
     each_ends: list[dict[str, Value]] = []
     if named or (needed and not asked):
-        each_ends = [building.value_ends(model.space) for model in models]
+        each_ends = [ranges.value_ends(model.space) for model in models]
     elif len(models) > 1:  # They serve only the note, so they get little time.
         with contextlib.suppress(Stopped), Deadline(current().share(1 / 10)):
-            each_ends = [building.value_ends(model.space) for model in models]
+            each_ends = [ranges.value_ends(model.space) for model in models]
     if any(ends != each_ends[0] for ends in each_ends):
         click.echo(f"Note: {RANGES_NOTE}", err=True)
     if asked:
         return _asked_span(models, asked, each_ends)
-    return building.widest_span(each_ends) if needed else None
+    return ranges.widest_span(each_ends) if needed else None
 
 
 def _asked_span(
@@ -240,7 +240,7 @@ def _grids(subjects: Sequence[Subject], steps: int, work: dict[str, Any]) -> lis
     spaces = [subject.model.space for subject in subjects]
     spans = [subject.span for subject in subjects if subject.span]
     if not spans:
-        spans = [building.widest_span(map(building.value_ends, spaces))] * len(subjects)
+        spans = [ranges.widest_span(map(ranges.value_ends, spaces))] * len(subjects)
     taus: list[list[Fraction]] = [building.spaced(span, steps) for span in spans]
     found = list(building.count_each(spaces, taus, **work))
     with finishing("writing the rows"):
@@ -256,7 +256,7 @@ def _every_value(
     curves, all_moments = [], []
     for batch in batches:
         named = [(_name(subject.model), subject.model.space) for subject in batch]
-        found, span, moments = building.list_each(named, batch[0].span, limit, **local)
+        found, span, moments = listing.list_each(named, batch[0].span, limit, **local)
         for subject, counts, own in zip(batch, found, moments, strict=True):
             curves.append(with_moments(_curve(subject, counts, span), own))
         all_moments += moments

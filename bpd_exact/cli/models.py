@@ -46,14 +46,17 @@ class Loaded:
         """The name, followed by the options that change what the values mean."""
         options = {"--until": self.until, "--reach": self.reach, "--property": self.property_name}
         given = [f"{flag} {label}" for flag, label in options.items() if label is not None]
-        return " ".join([self.name, *given, *["--cost"] * self.cost, *self.space_flags])
+        if self.cost:
+            given.append("--cost")
+        return " ".join([self.name, *given, *self.space_flags])
 
     @property
     def space_flags(self) -> list[str]:
-        return [
-            f"--{name.replace('_', '-')}" + f" {given}" * (given is not True)
-            for name, given in self.space_options.items()
-        ]
+        flags = []
+        for name, given in self.space_options.items():
+            flag = f"--{name.replace('_', '-')}"
+            flags.append(flag if given is True else f"{flag} {given}")
+        return flags
 
     @property
     def formerly_named(self) -> MDP:
@@ -132,7 +135,8 @@ def _read(name: str, *, cost: bool, start: str | None, **options: Any) -> Loaded
     with blaming("--start"):
         first = checked_start(parse_json(start)) if start and is_distribution(start) else start
     with stage("reading the model"):
-        mdp = read_model(name, asked := Options(start=first, **options))
+        asked = Options(start=first, **options)
+        mdp = read_model(name, asked)
     if cost and asked.property is not None and not holds_costs(mdp):
         raise BPDError(f"--property {asked.property} asks for a maximum, so it takes no --cost")
     cost = cost or holds_costs(mdp)
@@ -140,8 +144,10 @@ def _read(name: str, *, cost: bool, start: str | None, **options: Any) -> Loaded
         entries = f"{repair.entries} {'entry' if repair.entries == 1 else 'entries'}"
         change, rule = decimal_text(repair.largest_change, 2), repair.rule
         click.echo(f"Repaired {entries} by at most {change}: {rule} ({RULES[rule]})", err=True)
-    for note in (*mdp.notes, *[COST_NOTE] * cost):
+    for note in mdp.notes:
         click.echo(f"Note: {note}", err=True)
+    if cost:
+        click.echo(f"Note: {COST_NOTE}", err=True)
     solved = mdp.negated() if cost else mdp
     return Loaded(
         name, PolicySpace(solved), cost, asked.until, asked.reach, asked.property, asked.encoding

@@ -33,7 +33,7 @@ def _flag(name: str) -> str:
 
 
 def space_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The same as ``model_options``, but what ``read`` gives has the space that was asked for."""
+    """Add the options of a model and of its space, and pass the command ``read: Reader``."""
 
     @functools.wraps(command)
     def with_space(*, read: Reader, **arguments: Any) -> None:

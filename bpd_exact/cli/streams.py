@@ -7,6 +7,15 @@ from bpd_exact.runtime.messages import visible
 from bpd_exact.runtime.progress import clearing_bar
 
 
+def _spelled_out(text: str) -> str:
+    """Spell out control characters. A note or an error keeps only its last line end."""
+    # Click writes bytes to see if a stream takes them, and this raises the TypeError that says no.
+    message = str.startswith(text, ("Note: ", "Error: "))
+    if message and text.endswith("\n"):
+        return visible(text[:-1]) + "\n"
+    return "\n".join(map(visible, text.split("\n")))
+
+
 class Escaped(io.TextIOBase):
     """Spells out control characters, and those that the stream's encoding lacks.
 
@@ -19,10 +28,8 @@ class Escaped(io.TextIOBase):
         self._stream = stream or io.StringIO()
 
     def write(self, text: str) -> int:
-        bar = text[:1] == "\r" and self.isatty()
-        one_line = str.startswith(text, ("Note: ", "Error: ")) and text.endswith("\n")
-        lines = [text[:-1], ""] if one_line else text.split("\n")
-        shown = text if bar else "\n".join(map(visible, lines))
+        bar = text[:1] == "\r" and self.isatty()  # A progress bar redraws its own line.
+        shown = text if bar else _spelled_out(text)
         encoding = self._stream.encoding or "utf-8"
         shown = shown.encode(encoding, "backslashreplace").decode(encoding)
         if bar or not text or not self.isatty():

@@ -37,7 +37,8 @@ def step_integral(
     """
     points = list(map(to_flint, ends))
     exactly = sum(point.q.bit_length() for point in points) <= EXACT_BITS
-    long = exactly and sum(q.bit_length() for q in {point.q for point in points}) > QUICK_BITS
+    distinct_bits = sum(q.bit_length() for q in {point.q for point in points})
+    slow = exactly and distinct_bits > QUICK_BITS
     unit = (points[-1] - points[0]) / 2**PRECISION
 
     def bound(heights: Sequence[Weight], upper: bool) -> Fraction:
@@ -45,18 +46,23 @@ def step_integral(
         steps = zip(points, [0, *heights], [*heights, 0], strict=True)
         terms = [point * to_flint(before - after) for point, before, after in steps]
         if unit and not exactly:
-            terms = [unit * (fmpq.ceil if upper else fmpq.floor)(term / unit) for term in terms]
-        total = (in_process(balanced_sum, terms) if long else balanced_sum(terms)) / scale
-        return long_fraction(total)
+            rounded = fmpq.ceil if upper else fmpq.floor
+            terms = [unit * rounded(term / unit) for term in terms]
+        total = in_process(balanced_sum, terms) if slow else balanced_sum(terms)
+        return long_fraction(total / scale)
 
     low = bound(lows, upper=False)
-    return low, low if exactly and lows == highs else bound(highs, upper=True)
+    if exactly and lows == highs:
+        return low, low
+    return low, bound(highs, upper=True)
 
 
 def long_fraction(number: fmpq) -> Fraction:
+    """Convert a number of millions of digits in linear time."""
     return Fraction(cast(Rational, _LowestTerms(int(number.p), int(number.q))))
 
 
 def balanced_sum(terms: Sequence[fmpq]) -> fmpq:
+    """Add by halves, so that few of the additions are of long numbers."""
     half = len(terms) // 2
     return balanced_sum(terms[:half]) + balanced_sum(terms[half:]) if half else terms[0]

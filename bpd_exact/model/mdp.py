@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from bpd_exact.model.columns import frame_transitions
 from bpd_exact.model.drawing import drawing, svg_text
@@ -20,6 +20,9 @@ from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.runtime.messages import choices, quoted
+
+if TYPE_CHECKING:
+    import pandas
 
 Name: TypeAlias = str | int
 """States and actions are named by text; an integer stands for its digits."""
@@ -170,6 +173,13 @@ class MDP:
             for action, outcomes in actions.items():
                 for outcome in outcomes:
                     yield state, action, *outcome
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The transitions as a data frame. Its numbers are floats; ``save`` keeps them exact."""
+        import pandas
+
+        rows = [(s, a, t, float(p), float(r)) for s, a, t, p, r in self.transitions()]
+        return pandas.DataFrame(rows, columns=["state", "action", "next", "probability", "reward"])
 
     def restricted(self, partial: Policy) -> "MDP":
         """The model in which each state of ``partial`` keeps only the action given there."""

@@ -65,10 +65,13 @@ def _polynomial_text(coefficients: Sequence[int]) -> str:
     >>> _polynomial_text([-3, 1, 0, -1, 21])
     '21*gamma**4 - gamma**3 + gamma - 3'
     """
-    powers = ["", "*gamma", *(f"*gamma**{k}" for k in range(2, len(coefficients)))]
-    terms = [
-        f"{'-' if c < 0 else '+'} " + f"{exact_text(abs(c))}{power}".removeprefix("1*")
-        for c, power in zip(coefficients, powers, strict=True)
-        if c
-    ]
+    terms = []
+    for degree, coefficient in enumerate(coefficients):
+        if coefficient == 0:
+            continue
+        term = exact_text(abs(coefficient))
+        if degree > 0:
+            power = "gamma" if degree == 1 else f"gamma**{degree}"
+            term = power if term == "1" else f"{term}*{power}"
+        terms.append(f"- {term}" if coefficient < 0 else f"+ {term}")
     return " ".join(reversed(terms)).removeprefix("+ ")

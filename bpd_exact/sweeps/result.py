@@ -56,7 +56,9 @@ class Breakpoint:
         """The sign of this breakpoint minus gamma."""
         low, high = self.interval
         if not low < gamma < high:
-            return (high > gamma) - (low < gamma)
+            if low == gamma == high:
+                return 0
+            return 1 if high > gamma else -1
         polynomial = fmpz_poly(list(self.coefficients))
         at_low, at_gamma = polynomial(to_flint(low)), polynomial(to_flint(gamma))
         return 1 if (at_low > 0) == (at_gamma > 0) else -1
@@ -88,7 +90,7 @@ class Sweep:
         if not passed:
             return self.first
         last = self.breakpoints[passed - 1]
-        return last.after if last._side_of(gamma) else last.at
+        return last.at if last._side_of(gamma) == 0 else last.after
 
     def rows(self) -> list[dict[str, Any]]:
         """A row for each breakpoint and each stretch between them, as pandas accepts."""

@@ -1,7 +1,7 @@
 """BPD as a step function of gamma.
 
 A policy's value is N / D with D > 0 on [0, 1), so its side of tau is the sign of the polynomial
-N - tau D. It ties at the roots, and changes side at those of odd multiplicity.
+N - tau D, its *excess*. It ties at the roots, and changes side at those of odd multiplicity.
 """
 
 from collections import Counter, defaultdict
@@ -46,9 +46,13 @@ def sweep(mdp: Model, tau: Number, *, limit: int = WORK_LIMIT) -> Sweep:
     mdp = space.model
     with stage("sweeping gamma"):
         states = _most_states(mdp, limit)
-        numbers = [tau, *mdp.start.values(), *(x for move in mdp.transitions() for x in move[3:])]
+        numbers = [tau, *mdp.start.values()]
+        for _, _, _, probability, reward in mdp.transitions():
+            numbers += [probability, reward]
         bits = max(to_flint(number).height_bits() for number in numbers)
-        return in_process(_sweep, mdp, tau) if states**2 * bits > QUICK_WORK else _sweep(mdp, tau)
+        if states**2 * bits > QUICK_WORK:
+            return in_process(_sweep, mdp, tau)
+        return _sweep(mdp, tau)
 
 
 def fixed_tau(given: Number, place: str) -> Fraction:
@@ -72,7 +76,8 @@ def _most_states(mdp: MDP, limit: int) -> int:
     """The most states that a policy reaches, if the work is within the limit."""
     work = most = 0
     for chain, _ in behaviours(mdp):
-        work, most = work + 1000 + len(chain) ** 3, max(most, len(chain))
+        work += 1000 + len(chain) ** 3
+        most = max(most, len(chain))
         if work > limit:
             raise LimitExceeded(
                 f"the sweep's work would pass the limit of {limit:,}: each distinct behaviour "
@@ -109,14 +114,17 @@ def _follow_signs(excesses: Mapping[Coefficients, int], tau: Fraction) -> Sweep:
             sides[sign] -= policies
             sides[signs[excess]] += policies
         breakpoints.append(_breakpoint(root, places, counted(tied), counted(sides)))
-        if not root.high:
+        if root.high == 0:
             first = counted(tied)
     return Sweep(first, tuple(breakpoints))
 
 
 def _sign_before_zero(polynomial: Coefficients) -> int:
     """Near 0, the term of least degree outweighs the others."""
-    return next((1 if c * (-1) ** k > 0 else -1 for k, c in enumerate(polynomial) if c), 0)
+    for degree, coefficient in enumerate(polynomial):
+        if coefficient:
+            return 1 if coefficient * (-1) ** degree > 0 else -1
+    return 0
 
 
 def _breakpoint(root: Root, places: int, at: Count, after: Count) -> Breakpoint:
@@ -125,7 +133,8 @@ def _breakpoint(root: Root, places: int, at: Count, after: Count) -> Breakpoint:
         low, high = root.low, root.high
     else:
         low, high = fmpq(digits, 10**places), fmpq(digits + 1, 10**places)
-    interval, decimal = (from_flint(low), from_flint(high)), f"0.{str(digits).zfill(places)}"
+    interval = from_flint(low), from_flint(high)
+    decimal = f"0.{str(digits).zfill(places)}"
     return Breakpoint(_coefficients(root.polynomial), interval, decimal, at, after)
 
 

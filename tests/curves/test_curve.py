@@ -65,6 +65,7 @@ def test_a_large_model_gets_a_range_of_short_numbers_around_its_values(monkeypat
     assert all(10**5 % tau.denominator == 0 for tau in grid.taus)
 
 
+@pytest.mark.slow
 def test_the_slippery_grid():
     whole = bpd.curve(bpd.grid(slip="1/5"), all_values=True)
     assert len(whole.results) == 46_656
@@ -149,6 +150,6 @@ def test_one_sweep_lists_every_value_of_a_maze(gamma, tmp_path, monkeypatch):
     (tmp_path / "room.maze").write_text("S..L\n.#..\n...G\n")
     mdp = bpd.load(tmp_path / "room.maze", gamma=gamma, step_reward=-1)
     listed = bpd.curve(mdp, all_values=True)
-    monkeypatch.setattr("bpd_exact.curves.building.distribution", lambda *_: None)
+    monkeypatch.setattr("bpd_exact.curves.listing.distribution", lambda *_: None)
     assert bpd.curve(mdp, all_values=True).results == listed.results
     assert len(listed.results) >= 3

@@ -34,6 +34,13 @@ def test_numbers_beyond_floats_keep_their_logarithm():
     assert (frame["below"][0], frame["log10_gpd"][0]) == (math.inf, -400)
 
 
+def test_a_model_comes_back_from_its_frame():
+    pytest.importorskip("pandas")
+    grid = bpd.grid(slip="1/3")
+    again = bpd.MDP(grid.to_pandas(), gamma=grid.gamma, start=grid.start, states=grid.states)
+    assert again == grid
+
+
 def test_pandas_stays_optional():
     program = (
         "import sys, bpd_exact as bpd; bpd.curve(bpd.chain(2)).rows(); bpd.ModelComparison;"
