@@ -19,7 +19,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Threads need nogil. The error bounds need IEEE arithmetic, so fastmath stays off.
 _SETTINGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
-_INLINED = {**_SETTINGS, "_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+_CALLED = {**_SETTINGS, "_nrt": False, "no_cpython_wrapper": True}
+_INLINED = {**_CALLED, "forceinline": True}
 
 
 def compiled(function: Function, **settings: bool) -> Function:
@@ -37,6 +38,12 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Make a function part of the kernels that call it. Python cannot call it."""
     numba.extending.register_jitable(**_INLINED)(function)
+    return function
+
+
+def subroutine(function: Function) -> Function:
+    """Like ``inlined``, for a long function that kernels should call and not copy."""
+    numba.extending.register_jitable(**_CALLED)(function)
     return function
 
 

@@ -1,8 +1,8 @@
 """Proved bounds on the values of a box's children, by value iteration from the parent's bounds.
 
-Every lane holds an upper bound, on V or on -V. A sweep keeps it one, since the Bellman operator is
-monotone and ``slack`` covers the rounding. When a sweep lowers every state, MacQueen's shift
-lowers them further by as much as the following sweeps are sure to.
+Every lane holds an upper bound, on V or on -V. An iteration keeps it one, since the Bellman
+operator is monotone and ``slack`` covers the rounding. When an iteration lowers every state,
+MacQueen's shift lowers them further by as much as the following iterations are sure to.
 """
 
 from bpd_exact.engine.methods.kernel.layout import (
@@ -26,8 +26,9 @@ from bpd_exact.engine.methods.kernel.vectors import (
 from bpd_exact.runtime.jit import inlined
 
 NO_SLOT = -1
-# Sweep on while this many repeats of the last gain would carry a bound past an edge.
+# Iterate on while this many repeats of the last gain would carry a bound past an edge.
 LOOKAHEAD = 3.0
+MORE_ITERATIONS = 64  # At most, beyond the least number.
 
 
 @inlined
@@ -52,11 +53,11 @@ def tighten(
     action: int,
     low: int,
     high: int,
-    sweeps: int,
+    iterations: int,
 ) -> None:
     """Bound the SIBLINGS children that take ``action`` and those after it in ``slot``.
 
-    With NO_SLOT, bound the box itself. Its span is (low, high); ``sweeps`` is the least to make.
+    With NO_SLOT, bound the box itself. Its span is (low, high); make at least ``iterations``.
     """
     moves, _, scale, state = tables
     first, values = problem.first, bounds.children
@@ -73,25 +74,25 @@ def tighten(
     for j in range(slots):
         upper, lower = splat(bounds.own[depth, j, 0]), splat(bounds.own[depth, j, 1])
         store(values, (depth, j), if_less(zero, sign, upper, lower))
-        leak = 1e-30  # The greatest chance of stopping before the next state with a free choice.
+        leak = 1e-30  # Never 0, since the shift divides by it.
         for row in range(first[state[depth, j]], first[state[depth, j] + 1]):
             stop = moves[depth, row, 0] + moves[depth, row, 1 + slot] * forced_stop
             leak = max(leak, stop * scale[depth, row])
         bounds.leak[j] = leak
 
     before = splat(ENDLESS)
-    for sweep in range(sweeps + 64):
+    for iteration in range(iterations + MORE_ITERATIONS):
         if slot != NO_SLOT:
-            worth = _backup(tables, values, depth, forced, sign)
+            value = _backup(tables, values, depth, forced, sign)
             for sibling in range(1, siblings):
                 other = _backup(tables, values, depth, forced + sibling, sign)
-                worth = if_less(child, splat(float(sibling)), worth, other)
-            store(values, (depth, slot), _widened(problem, worth))
+                value = if_less(child, splat(float(sibling)), value, other)
+            store(values, (depth, slot), _widened(problem, value))
         now = _widened(problem, _backup(tables, values, depth, start, sign))
         store(bounds.start, (depth,), now)
         store(bounds.reach, (0,), fma(splat(LOOKAHEAD), now - before, now))
         before = now
-        if sweep >= sweeps and not _promising(problem, bounds, depth, siblings, low, high):
+        if iteration >= iterations and not _promising(problem, bounds, depth, siblings, low, high):
             break
 
         shift = floor + floor
@@ -101,8 +102,8 @@ def tighten(
             rows = range(first[state[depth, j]], first[state[depth, j] + 1])
             best, worst = splat(-ENDLESS), splat(ENDLESS)
             for row in rows:
-                worth = _backup(tables, values, depth, row, sign)
-                best, worst = larger(best, worth), smaller(worst, worth)
+                value = _backup(tables, values, depth, row, sign)
+                best, worst = larger(best, value), smaller(worst, value)
             store(bounds.spread, (depth, j), smaller(best - worst, zero - floor))
             best = _widened(problem, best)
             store(bounds.next, (j,), best)
@@ -117,24 +118,24 @@ def tighten(
 @inlined
 def _backup(tables: Tables, values: Floats, depth: int, row: int, sign: Vector) -> Vector:
     """The value of taking the row and then receiving ``values``."""
-    worth = sign * splat(tables.reward[depth, row])
+    value = sign * splat(tables.reward[depth, row])
     for j in range(tables.state.shape[1] - depth):
-        worth = fma(splat(tables.moves[depth, row, 1 + j]), load(values, (depth, j)), worth)
-    return worth * splat(tables.scale[depth, row])
+        value = fma(splat(tables.moves[depth, row, 1 + j]), load(values, (depth, j)), value)
+    return value * splat(tables.scale[depth, row])
 
 
 @inlined
-def _widened(problem: Problem, worth: Vector) -> Vector:
+def _widened(problem: Problem, value: Vector) -> Vector:
     """An upper bound on the exact result of a backup, that is ENDLESS or within the limit."""
-    worth = larger(worth, splat(-problem.limit)) + splat(problem.slack)
-    return if_less(splat(problem.limit), worth, splat(ENDLESS), worth)
+    value = larger(value, splat(-problem.limit)) + splat(problem.slack)
+    return if_less(splat(problem.limit), value, splat(ENDLESS), value)
 
 
 @inlined
 def _promising(
     problem: Problem, bounds: Bounds, depth: int, siblings: int, low: int, high: int
 ) -> bool:
-    """Whether more sweeps may settle a child."""
+    """Whether more iterations may settle a child."""
     for lane in range(0, 2 * siblings, 2):
         top = bin_of(problem.edges, bounds.start[depth, lane], low, high)
         bottom = bin_of(problem.edges, -bounds.start[depth, lane + 1], low, high)

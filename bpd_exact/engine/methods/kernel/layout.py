@@ -16,17 +16,15 @@ from bpd_exact.engine.methods.kernel.vectors import WIDTH
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
-ENDLESS = (
-    2.0**900
-)  # Stands for an infinite value. docs/internals/error-bound.md shows that it is large enough.
+# Stands for an infinite value. docs/internals/error-bound.md shows that it is large enough.
+ENDLESS = 2.0**900
 SIBLINGS = WIDTH // 2  # Children bounded together: each takes a lane for V and a lane for -V.
 LANE_WINDOWS = 4  # A box goes to the lanes only if its span meets at most this many windows.
 
 # The tiers of a box: anything goes; its lane met a near tie; floats cannot settle it.
 UNTRIED, NEAR_TIE, TIED = 0, 1, 2
-# The ledgers of the tally: settled boxes; dropped boxes by their lowest bin; and by their highest.
+# The parts of the tally: settled boxes; dropped boxes by their lowest bin; and by their highest.
 SETTLED, DROPPED_FROM, DROPPED_TO = 0, 1, 2
-NO_BIN = -1
 
 
 class Problem(NamedTuple):
@@ -44,6 +42,8 @@ class Problem(NamedTuple):
 
 
 class Tables(NamedTuple):
+    """The system that is left at each depth."""
+
     moves: Floats  # [depth, row, column]
     reward: Floats  # [depth, row]
     scale: Floats  # [depth, row]
@@ -51,20 +51,24 @@ class Tables(NamedTuple):
 
 
 class Bounds(NamedTuple):
+    """Bounds on the values in the box at each depth, and room for ``tighten`` to work in."""
+
     own: Floats  # [depth, slot, 2]: upper bounds on V and on -V, over the box.
     children: Floats  # [depth, slot, lane]: the same for SIBLINGS children.
     spread: Floats  # [depth, slot, lane]: how much the choice of action matters there.
     start: Floats  # [depth, lane]: the children's bounds at the start.
-    next: Floats  # [slot, lane]
-    leak: Floats  # [slot]
+    next: Floats  # [slot, lane]: the children's bounds after one more iteration.
+    leak: Floats  # [slot]: the greatest chance of stopping before the next free choice.
     constants: Floats  # [0, lane] is the lane's sign and [1, lane] its child.
-    reach: Floats  # [lane]
+    reach: Floats  # [lane]: where a few more iterations might take the bound at the start.
 
 
 class Stack(NamedTuple):
+    """The box at each depth, from the whole system down to the box being looked at."""
+
     slot: Ints  # [depth]: the slot by which the box is split.
-    action: Ints  # [depth]: the action being counted.
-    span: Ints  # [depth, 2]
+    row: Ints  # [depth]: the row of that slot which is being counted.
+    span: Ints  # [depth, 2]: the lowest and the highest bin that its policies may be in.
     policies: Ints  # [depth, limb]
     share: Floats  # [depth]: the fraction of the first box.
 
@@ -73,7 +77,7 @@ class Lanes(NamedTuple):
     """WIDTH small boxes, padded to one shape and enumerated side by side."""
 
     table: Floats  # [states left, row, column, lane]; row 0 is the start, column 0 the reward.
-    most: int  # Distinct policies in a box.
+    most_leaves: int  # Distinct policies in a box.
     first: Ints  # State i has the rows from 1 + first[i] to first[i + 1].
     slots: Ints  # [state]: its slot, in the box that is about to join.
     actions: Ints  # [state]: how many rows it has there.
@@ -89,17 +93,24 @@ class Lanes(NamedTuple):
     totals: Ints  # [1 + edge, lane, digit]: the weight beyond; [0] is that of all leaves.
     policies: Ints  # [lane, limb]: for each unit of weight. The last is scratch.
     picks: Ints  # [lane, 1 + depth]: how many, then the rows picked.
-    gathered: int  # The bin whose marginals are gathered, 0 or 2 at one threshold, or NO_BIN.
-    states: Ints  # [lane, state]: the system's, or -1.
-    leaves: Floats  # [leaf, lane]: its weight in the gathered bin.
-    leaf: Ints  # One number: the next.
-    taking: Floats  # [row, lane]: the same weight, over the leaves that take the row.
+    states: Ints  # [lane, state]: the system's state, or -1 for padding.
 
 
 class Output(NamedTuple):
-    tally: Ints  # [ledger, bin, limb]
-    picked: Ints  # [SETTLED, row, limb]: the boxes in the gathered bin that pick the row.
+    """What a search has settled, and the boxes that it hands back."""
+
+    tally: Ints  # [part, bin, limb]
     boxes: Ints  # [box]: tier, lowest bin, highest bin, how many picks, then the rows picked.
+
+
+class Marginals(NamedTuple):
+    """How many of the policies on one side of a single threshold take each row."""
+
+    bin: int  # That side: 0 or 2.
+    picked: Ints  # [row, limb]: the policies settled in the bin, in boxes that pick the row.
+    leaves: Floats  # [leaf, lane]: its weight if it is in the bin, and else 0.
+    leaves_done: Ints  # One number.
+    taking: Floats  # [row, lane]: the sum of those weights, over the leaves that take the row.
 
 
 def aligned(*shape: int) -> Floats:

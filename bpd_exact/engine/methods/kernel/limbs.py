@@ -22,7 +22,7 @@ def rescale(source: Ints, i: int, divisor: int, factor: int, target: Ints, j: in
     """target[j] = source[i] / divisor * factor, where the division leaves nothing over."""
     rest = 0
     for limb in range(source.shape[1] - 1, -1, -1):
-        part = rest << 32 | source[i, limb]
+        part = (rest << 32) | source[i, limb]
         target[j, limb] = np.uint64(part) // np.uint64(divisor)
         rest = part - target[j, limb] * divisor
     carry = 0
@@ -33,10 +33,10 @@ def rescale(source: Ints, i: int, divisor: int, factor: int, target: Ints, j: in
 
 
 @inlined
-def credit(tally: Ints, ledger: int, bin: int, source: Ints, i: int, factor: int) -> None:
-    """tally[ledger, bin] += source[i] * factor."""
+def credit(target: Ints, j: int, source: Ints, i: int, factor: int) -> None:
+    """target[j] += source[i] * factor."""
     carry = 0
     for limb in range(source.shape[1]):
-        carry += tally[ledger, bin, limb] + source[i, limb] * factor
-        tally[ledger, bin, limb] = carry & _MASK
+        carry += target[j, limb] + source[i, limb] * factor
+        target[j, limb] = carry & _MASK
         carry >>= 32

@@ -4,39 +4,48 @@ A lane that gathers weighs less than EXACT in all, so its sums in floats are exa
 the window's edge is on that side for certain, and a lane with a near tie is not gathered.
 """
 
-from bpd_exact.engine.methods.kernel.layout import Ints, Lanes, Problem
-from bpd_exact.engine.methods.kernel.leaves import settle, within
+from bpd_exact.engine.methods.kernel.layout import Ints, Lanes, Marginals
+from bpd_exact.engine.methods.kernel.leaves import credit_weight
 from bpd_exact.engine.methods.kernel.vectors import load, splat, store
 from bpd_exact.runtime.jit import inlined
 
 
 @inlined
-def sum_by_row(lanes: Lanes) -> None:
-    """The leaves are in the order of numbers whose last digit is the action of state 0."""
-    first, leaves = lanes.first, lanes.leaf[0]
-    for state in range(len(lanes.slots)):
+def sum_by_row(first: Ints, marginals: Marginals) -> None:
+    """Fill ``marginals.taking`` from the leaves of lanes whose shape is ``first``.
+
+    The leaves are in the order of numbers whose last digit is the action of state 0. Each state
+    in turn is summed out of them.
+    """
+    leaves = marginals.leaves_done[0]
+    for state in range(len(first) - 1):
         actions = first[state + 1] - first[state]
         leaves //= actions
         for action in range(actions):
             total = splat(0.0)
             for leaf in range(leaves):
-                total = total + load(lanes.leaves, (leaf * actions + action,))
-            store(lanes.taking, (1 + first[state] + action,), total)
+                total = total + load(marginals.leaves, (leaf * actions + action,))
+            store(marginals.taking, (1 + first[state] + action,), total)
         for leaf in range(leaves):
             total = splat(0.0)
             for action in range(actions):
-                total = total + load(lanes.leaves, (leaf * actions + action,))
-            store(lanes.leaves, (leaf,), total)
+                total = total + load(marginals.leaves, (leaf * actions + action,))
+            store(marginals.leaves, (leaf,), total)
 
 
 @inlined
-def gather_lane(problem: Problem, lanes: Lanes, picked: Ints, lane: int) -> None:
-    """Credit the rows that made the lane's box, and then its own."""
-    weight = within(lanes, lane, lanes.gathered)
+def gather_lane(first: Ints, lanes: Lanes, marginals: Marginals, lane: int, weight: int) -> None:
+    """Credit the rows that made a lane's box with its ``weight`` in the bin, and then its own rows.
+
+    ``first`` numbers the system's rows, as in ``Problem``.
+    """
     for level in range(lanes.picks[lane, 0]):
-        settle(lanes, picked, lane, lanes.picks[lane, 1 + level], weight)
+        row = lanes.picks[lane, 1 + level]
+        credit_weight(marginals.picked, row, lanes.policies, lane, weight, 0)
     for i in range(len(lanes.slots)):
         state = lanes.states[lane, i]
-        for action in range(problem.first[state + 1] - problem.first[state] if state >= 0 else 0):
-            taking = int(lanes.taking[1 + lanes.first[i] + action, lane])
-            settle(lanes, picked, lane, problem.first[state] + action, (taking, 0))
+        if state < 0:  # It is padding.
+            continue
+        for action in range(first[state + 1] - first[state]):
+            taking = int(marginals.taking[1 + lanes.first[i] + action, lane])
+            credit_weight(marginals.picked, first[state] + action, lanes.policies, lane, taking, 0)

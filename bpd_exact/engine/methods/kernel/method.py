@@ -46,11 +46,9 @@ class CompiledKernel(Kernel):
     ) -> None:
         self._exact, self._system, self._bound = exact, system, bound
         self.bins = exact.bins
-        self._local, self._gathered, self._extremes = (
-            threading.local(),
-            layout.NO_BIN,
-            (best, worst),
-        )
+        self._local = threading.local()
+        self._gathered: int | None = None
+        self._extremes = best, worst
         self._picks = [(s, a) for s, rows in enumerate(system.rows) for a in range(len(rows))]
         self._problem = layout.Problem(
             first=np.cumsum([0, *map(len, system.rows)], dtype=np.int64),
@@ -89,9 +87,9 @@ class CompiledKernel(Kernel):
 
     def picked(self) -> Counter[tuple[int, int]]:
         """For each row, the boxes on that side that this thread has settled since it last asked."""
-        if self._gathered == layout.NO_BIN or not hasattr(self._local, "workspace"):
+        if self._gathered is None or not hasattr(self._local, "workspace"):
             return Counter()
-        limbs = self._local.workspace.output.picked[layout.SETTLED]
+        limbs = self._local.workspace.marginals.picked
         picked = Counter(dict(zip(self._picks, map(from_limbs, limbs), strict=True)))
         limbs[:] = 0
         return picked

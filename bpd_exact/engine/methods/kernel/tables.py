@@ -19,21 +19,22 @@ def eliminate(problem: Problem, tables: Tables, depth: int, slot: int, pivot: in
     for j in range(last):
         state[below, j] = state[depth, last if j == slot else j]
 
-    old, new, onward = moves[depth], moves[below], moves[depth, pivot]
-    for j in range(last + 1):
-        rows = range(start, start + 1)
+    for j in range(last + 1):  # Each slot, and then the start.
         if j < last:
-            rows = range(first[state[below, j]], first[state[below, j] + 1])
-        for row in rows:
-            source, target = old[row], new[row]
-            share = source[1 + slot] * scale[depth, pivot]
+            begin, end = first[state[below, j]], first[state[below, j] + 1]
+        else:
+            begin, end = start, start + 1
+        for row in range(begin, end):
+            share = moves[depth, row, 1 + slot] * scale[depth, pivot]
             for column in range(0, last + 2, WIDTH):
-                entries = fma(splat(share), load(onward, (column,)), load(source, (column,)))
-                store(target, (column,), entries)
+                onward = load(moves, (depth, pivot, column))
+                entries = fma(splat(share), onward, load(moves, (depth, row, column)))
+                store(moves, (below, row, column), entries)
             reward[below, row] = reward[depth, row] + share * reward[depth, pivot]
-            target[1 + slot] = source[1 + last] + share * onward[1 + last]
-            target[1 + last] = 0.0
-            target[1 + j] = 0.0  # The self-loop. For the start, the line above again.
+            to_last = moves[depth, row, 1 + last] + share * moves[depth, pivot, 1 + last]
+            moves[below, row, 1 + slot] = to_last
+            moves[below, row, 1 + last] = 0.0
+            moves[below, row, 1 + j] = 0.0  # The self-loop. For the start, the line above again.
 
     for j in range(last):
         for row in range(first[state[below, j]], first[state[below, j] + 1]):
