@@ -11,6 +11,7 @@ from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
 from bpd_exact.engine.methods.grouped_paths import GroupedPaths
 from bpd_exact.engine.methods.kernel import Kernel
+from bpd_exact.engine.methods.parts.bounds import RoundedParts
 from bpd_exact.engine.methods.parts.exact import Parts, ThoroughParts
 from bpd_exact.engine.methods.paths import Paths
 from bpd_exact.engine.methods.reachability import Reachability
@@ -26,6 +27,7 @@ METHODS: list[type[Method]] = [
     ThoroughParts,
     Halves,
     Intervals,
+    RoundedParts,
     Greedy,
 ]
 """A count begins with the first that applies. If that is slow, all compete by estimated cost."""
@@ -36,5 +38,6 @@ COUPLED_METHODS: list[type[Method]] = [
     CoupledSearch,
     HorizonPaths,
     ThoroughParts,
+    RoundedParts,
 ]
 """The same under groups or a stationary horizon, where few of those apply."""

@@ -83,11 +83,22 @@ class Parts(Computation):
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
-        if question.coupled or wanted.weights.distinct <= QUICK_POLICIES:
+        """A diagram of partial sums, if conditioning leaves no block."""
+        if wanted.weights.distinct <= QUICK_POLICIES:
             return None
-        from bpd_exact.engine.diagrams.sums import sum_members
+        decomposition = decomposition_of(question, cls.spare_work)
+        blocked = decomposition is None or bool(decomposition.blocks)
+        if blocked and len(wanted.thresholds) == 1 and cls._puts_threshold_in(question):
+            system = with_threshold(question.system, wanted.thresholds[0])
+            question = Question(system, question.memory)
+            decomposition = decomposition_of(question, cls.spare_work)
+        if decomposition is None or decomposition.blocks:
+            return None
+        from bpd_exact.engine.diagrams.sums import sum_members  # These two load NumPy.
+        from bpd_exact.engine.methods.parts.agendas import decomposition_members
 
-        return sum_members(question, wanted)
+        members = None if question.coupled else sum_members(question, wanted)
+        return members or decomposition_members(question, decomposition, wanted)
 
     @classmethod
     def _puts_threshold_in(cls, question: Question) -> bool:

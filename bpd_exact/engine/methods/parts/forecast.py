@@ -138,7 +138,7 @@ class Forecast:
         return Outline(least + branch.reward, most + branch.reward, step, size)
 
     def _pairing_seconds(self, parts: Sequence[Outline]) -> float:
-        seconds, sums = 0.0, parts[0]
+        seconds, sums = 0.0, parts[0] if parts else NOTHING
         for part in parts[1:]:
             pairs = sums.size * part.size
             sums = _summed([sums, part])
