@@ -67,8 +67,8 @@ class Grid:
         """The histogram of ``shift`` plus ``scale`` times a regret, for a shift within reach."""
         one = 1 << FRACTION_BITS
         ratio = scale * source.cell / self.cell
-        farthest = min((self.last / ratio).floor() + 1, int(source.places.max(initial=0)))
-        kept = np.searchsorted(source.places, int(farthest), "right")
+        farthest = min(int((self.last / ratio).floor()) + 1, int(source.places.max(initial=0)))
+        kept = np.searchsorted(source.places, farthest, "right")
         # From a ratio beyond the last place, only place 0 stays on the grid.
         slope = self._whole(min(ratio, fmpq(self.last + 1)) * one)
         fixed = source.places[:kept] * slope + self._whole(shift / self.cell * one)
