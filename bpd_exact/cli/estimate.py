@@ -91,7 +91,7 @@ def command(
             rows += estimate_rows(result, model.units)
         print_table(rows)
     unsampled = any(not result.samples and not result.exact for result in results)
-    if stopped or (current().over and unsampled):
+    if stopped or current().shortage or (current().over and unsampled):
         stop_early("with what the samples show.")
 
 

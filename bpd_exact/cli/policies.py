@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from typing import Any, get_args
 
 import click
@@ -20,7 +21,10 @@ from bpd_exact.output.counts import tau_text
 from bpd_exact.output.values import draw_json, draws_table, ranked_json, ranked_table
 from bpd_exact.runtime.deadline import Stopped, finishing, stage
 from bpd_exact.solving.values import Completion
+from bpd_exact.text.tables import json_text
 
+# Draws are printed in batches of about this many choices of an action, so none is kept for long.
+BATCH_CHOICES = 50_000
 HOW_MANY: dict[str, Any] = {"type": click.IntRange(1, 10**9), "metavar": "K"}
 
 
@@ -96,22 +100,58 @@ def _sample(
     model: Loaded, boxes: Boxes, text: str, k: int, side: Side, seed: int, as_json: bool
 ) -> None:
     tau = threshold(model, text)
-    found: list[Completion] = []
-    with contextlib.suppress(Stopped), stage("drawing policies") as drawing:
-        for draw in itertools.islice(draws(boxes, tau, side, seed), k):
-            found.append(draw)
-            drawing.done = len(found) / k
+    batch_size = max(BATCH_CHOICES // model.mdp.size, 1)
+    batches = _batches(draws(boxes, tau, side, seed), k, batch_size)
     if as_json:
         asked = {"tau": model.units.shown(tau), "side": side, "seed": seed}
-        sample = [draw_json(draw, model.units) for draw in found]
-        print_json(model.header() | asked | {"sample": sample})
-    elif found:
+        printed = _print_json_draws(model.header() | asked, batches, model)
+    else:
         how = "uniform" if model.space.prior is None else "by the prior"
         where = f"the side {side!r} of {tau_text(tau, model.units)}"
+        title = f"Independent draws, exactly {how}, from {where}:"
+        printed = _print_text_draws(title, batches, model, boxes)
+    if printed < k:
+        stop_early(f"with {printed} of {k} draws.")
+
+
+def _batches(endless: Iterator[Completion], k: int, size: int) -> Iterator[list[Completion]]:
+    """The first k draws, in lists of at most that size, or fewer if the work is stopped."""
+    for done in range(0, k, size):
+        wanted = min(size, k - done)
+        batch: list[Completion] = []
+        with contextlib.suppress(Stopped), stage("drawing policies") as drawing:
+            for draw in itertools.islice(endless, wanted):
+                batch.append(draw)
+                drawing.done = (done + len(batch)) / k
+        if batch:
+            yield batch
+        if len(batch) < wanted:
+            return
+
+
+def _print_json_draws(
+    document: dict[str, Any], batches: Iterator[list[Completion]], model: Loaded
+) -> int:
+    """Print the document with a last key "sample", as the draws come. Returns their number."""
+    opening = json_text(document | {"sample": []}).removesuffix("]}")
+    printed = 0
+    for batch in batches:
+        with finishing("printing the results"):
+            items = ", ".join(json_text(draw_json(draw, model.units)) for draw in batch)
+            click.echo((", " if printed else opening) + items, nl=False)
+        printed += len(batch)
+    print_lines(["]}" if printed else opening + "]}"])
+    return printed
+
+
+def _print_text_draws(
+    title: str, batches: Iterator[list[Completion]], model: Loaded, boxes: Boxes
+) -> int:
+    """Print a table of the draws as they come, and return their number."""
+    printed = 0
+    for batch in batches:
         with finishing("writing the rows"):
-            lines = draws_table(found, boxes.reached, model.units).lines()
-        print_lines(
-            [heading(model), "", f"Independent draws, exactly {how}, from {where}:", *lines]
-        )
-    if len(found) < k:
-        stop_early(f"with {len(found)} of {k} draws.")
+            header, *rows = draws_table(batch, boxes.reached, model.units).lines()
+        print_lines(rows if printed else [heading(model), "", title, header, *rows])
+        printed += len(batch)
+    return printed

@@ -1,14 +1,18 @@
 """The memory limit, mostly with a made-up meter, and running out of memory."""
 
+import itertools
 import json
+import sys
 import time
 
 import pytest
 from click.testing import CliRunner
 
 import bpd_exact as bpd
+from bpd_exact.cli import policies
 from bpd_exact.cli.main import main
 from bpd_exact.engine.count import table_bytes
+from bpd_exact.explaining.sampling import draws
 from bpd_exact.runtime import memory
 from bpd_exact.runtime.blocking import in_process
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, finishing, stage
@@ -181,3 +185,25 @@ def test_a_child_that_runs_out_of_memory_stops_the_work(program):
     with Deadline(preemptive=True) as deadline, pytest.raises(Stopped), stage("solving"):
         in_process(exec, program)
     assert deadline.shortage == "out of memory"
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_draws_are_printed_as_they_come(form, meter, monkeypatch):
+    def sample(k, *options):
+        line = ["policies", "chain:n=3", "--tau", "0", "--sample", k, *form, *options]
+        return CliRunner().invoke(main, line)
+
+    whole = sample("7")
+    monkeypatch.setattr(policies, "BATCH_CHOICES", 10)
+    assert sample("7").stdout.split() == whole.stdout.split()
+
+    def seven_draws(*arguments):
+        yield from itertools.islice(draws(*arguments), 7)
+        assert sys.stdout._stream.buffer.getvalue()
+        meter.megabytes = 600
+        check()
+
+    monkeypatch.setattr(policies, "draws", seven_draws)
+    stopped = sample("1000000000", "--memory-limit", "500")
+    assert (stopped.exit_code, stopped.stdout.split()) == (3, whole.stdout.split())
+    assert "(memory limit of 500 MB) with 7 of 1000000000 draws" in stopped.stderr
