@@ -569,9 +569,8 @@ def forms_of(actions: Iterable[Action], start: Form = (), tau: Any = 0) -> Count
 
 
 def bytes_held(node: Node, table: Table) -> int:
-    if not table:
-        return 0
-    return 300 + footprint(node) + len(table) * footprint(next(reversed(table.items())))
+    last = next(reversed(table.items()), None)
+    return 300 + footprint(node) + len(table) * footprint(last) if table else 0
 
 
 class Part:
@@ -608,16 +607,16 @@ class Part:
         bits = reversed(f"{self.ahead(dict(terms)):b}")
         total = product(self.forms[self.ranked[i]].total() for i, b in enumerate(bits) if b == "1")
         waiting = defaultdict[int, dict[Node, Table]](dict)  # By the rank of the next state to fix.
-        self.add(waiting, len(self.ranked), (terms, ()), {Fraction(0): total})
+        self.add(waiting, len(self.ranked), (terms, ()), [(Fraction(0), total)])
         while (rank := max(waiting)) >= 0:
             self.limits.place = f", state {len(self.ranked) - rank} of {len(self.ranked)}"
             state = self.ranked[rank]
-            forms, whole = self.forms[state], self.forms[state].total()
+            own = self.forms[state].total()
             for node, table in waiting.pop(rank).items():
-                for form, weight in forms.items():
+                for form, weight in self.forms[state].items():
                     reward, after = self.fix(state, form, node)
-                    moved = ((x + reward, w // whole * weight) for x, w in table.items())
-                    self.add(waiting, rank, after, merged({}, moved, self.limits))
+                    moved = ((x + reward, w // own * weight) for x, w in table.items())
+                    self.add(waiting, rank, after, moved)
                 self.size -= bytes_held(node, table)
         return waiting[-1][(), ()]
 
@@ -638,17 +637,17 @@ class Part:
         ]
         return reward, (tuple(left.items()), tuple(kept))
 
-    def add(self, waiting: Any, fixed: int, node: Node, table: Table) -> None:
+    def add(self, waiting: Any, fixed: int, node: Node, rewards: Entries) -> None:
         """Have the node wait for its next state, which has a rank below ``fixed``."""
         terms, frontier = node
         if not frontier and self.ahead(dict(terms)) & self.choosing:
             *others, terms = self.split(terms)
             for other in others:
-                table = self.convolved(table, other)
+                rewards = self.convolved(rewards, other).items()
         unfixed = self.ahead(dict(terms)) & ((1 << fixed) - 1)
         held = waiting[unfixed.bit_length() - 1].setdefault((terms, frontier), {})
         self.size -= bytes_held((terms, frontier), held)
-        self.size += bytes_held((terms, frontier), merged(held, table.items(), self.limits))
+        self.size += bytes_held((terms, frontier), merged(held, rewards, self.limits))
         self.limits.check(self.size)
 
     def split(self, terms: Form) -> list[Form]:
@@ -659,17 +658,18 @@ class Part:
             joined = (term, *(each for other, some in sets if other & mask for each in some))
             sets = [(other, some) for other, some in sets if not other & mask]
             sets.append((self.ahead(dict(joined)) & self.choosing, joined))
-        return [tuple(sorted(some)) for _, some in sorted(sets, key=lambda s: s[0].bit_count())]
+        sets.sort(key=lambda pair: pair[0].bit_count())
+        return [tuple(sorted(some)) for _, some in sets]
 
-    def convolved(self, table: Table, terms: Form) -> Table:
-        """The table's rewards plus the value of these terms, which is independent of them."""
+    def convolved(self, rewards: Entries, terms: Form) -> Table:
+        """The rewards plus the value of these terms, which is independent of them."""
         scale = terms[0][1]
         key = tuple((state, c / scale) for state, c in terms)
         if key not in self.cache:
             self.cache[key] = self.values(key)
         total = sum(self.cache[key].values())
-        scaled = ((scale * y, w) for y, w in self.cache[key].items())
-        sums = ((x + y, v // total * w) for y, w in scaled for x, v in table.items())
+        scaled = [(scale * y, w) for y, w in self.limits.each(self.cache[key].items())]
+        sums = ((x + y, v // total * w) for x, v in rewards for y, w in scaled)
         return merged({}, sums, self.limits)
 
 

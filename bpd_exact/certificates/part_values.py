@@ -5,6 +5,7 @@ unfixed states, and a row for each fixed state to which play may yet return (the
 node has the weights of the rewards so far. docs/internals/certificates.md proves the method.
 """
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
@@ -25,7 +26,9 @@ Arrivals: TypeAlias = Mapping[int, fmpq]
 
 MOST_BYTES = 1_500_000_000  # Of the checker's masks and tables. Its default limit is a third more.
 STEP_WORK = 6  # A step takes the checker about this many times as long as a sum of short numbers.
-LONG_BITS = 1 << 15  # A weight of this length doubles the time of a sum.
+LONG_WEIGHT_BITS = 1 << 15  # A weight of this length doubles the time of a sum.
+LONG_REWARD_BITS = 64  # So does a denominator of this length, up to a point.
+MOST_REWARD_LENGTH = 10
 
 
 class OutOfReach(Exception):
@@ -37,10 +40,9 @@ class Allowance:
     """What the search for one part's values may still spend."""
 
     steps: int  # A step gives one row to one node.
-    sums: int  # A sum adds two rewards.
+    sums: int  # A sum adds two short rewards. Long ones count as several.
 
     def take_steps(self, steps: int) -> None:
-        check()
         self.steps -= steps
         if self.steps < 0:
             raise OutOfReach
@@ -84,6 +86,7 @@ class PartValues:
         self._weights = part.options
         self._allowance = allowance
         self._cache: dict[Hashable, ValueWeights] = {}
+        self._independent = functools.cache(self._independent_sets)
         self._bytes = len(part.rows) ** 2 // 15
         if self._bytes > MOST_BYTES:
             raise OutOfReach
@@ -103,7 +106,7 @@ class PartValues:
         self._add(waiting, len(self._rows), _Node(arrivals, {}, {(0, 1): total}))
         while (state := max(waiting)) >= 0:
             for node in waiting.pop(state).values():
-                self._allowance.take_steps(len(self._rows[state]))
+                check()
                 for row in self._rows[state]:
                     self._add(waiting, state, self._fixed(node, state, row))
                 self._bytes -= node.size
@@ -140,13 +143,19 @@ class PartValues:
         """Have the node wait for its next state, which has a number below ``fixed``."""
         arrivals, frontier, rewards = node.arrivals, node.frontier, node.rewards
         if len(arrivals) > 1 and not frontier and self._ahead(arrivals) & self._choosing:
-            *others, arrivals = self._independent(arrivals)
+            sets = self._independent(frozenset(arrivals))
+            *others, arrivals = ({state: arrivals[state] for state in some} for some in sets)
             for other in others:
                 values = self._remembered(other)
                 rewards = self._sums(rewards, values, sum(values.values()))
         unfixed = self._ahead(arrivals) & ((1 << fixed) - 1)
-        key = moves_key(arrivals), *((state, row_key(row)) for state, row in frontier.items())
-        held = waiting[unfixed.bit_length() - 1].setdefault(key, _Node(arrivals, frontier, {}))
+        state = unfixed.bit_length() - 1
+        key = object() if frontier else moves_key(arrivals)  # Nodes on a cycle are seldom equal.
+        if key not in waiting[state]:
+            waiting[state][key] = _Node(arrivals, frontier, {})
+            if state >= 0:  # Paying in advance ends a hopeless search sooner.
+                self._allowance.take_steps(len(self._rows[state]))
+        held = waiting[state][key]
         for reward, weight in rewards.items():
             held.rewards[reward] = held.rewards.get(reward, 0) + weight
         before, held.size = held.size, _bytes_held(held)
@@ -154,16 +163,16 @@ class PartValues:
         if self._bytes + 2 * held.size > MOST_BYTES:
             raise OutOfReach
 
-    def _independent(self, arrivals: Arrivals) -> list[Arrivals]:
-        """The arrivals, in sets that reach no common choice. The last reaches the most choices."""
-        sets: list[tuple[int, Arrivals]] = []
-        for state in sorted(arrivals):
+    def _independent_sets(self, states: frozenset[int]) -> list[list[int]]:
+        """The states, in sets that reach no common choice. The last reaches the most choices."""
+        sets: list[tuple[int, list[int]]] = []  # Each with the mask of the choices that it reaches.
+        for state in sorted(states):
             mask = self._reach[state] & self._choosing
-            joined = {state: arrivals[state]}
+            joined = [state]
             apart = []
             for choices, members in sets:
                 if choices & mask:
-                    joined |= members
+                    joined += members
                 else:
                     apart.append((choices, members))
             sets = [*apart, (self._ahead(joined) & self._choosing, joined)]
@@ -182,9 +191,11 @@ class PartValues:
 
     def _sums(self, rewards: ValueWeights, gains: ValueWeights, total: int) -> ValueWeights:
         """Each reward plus each gain. A gain takes its weight's share of ``total``."""
+        (_, denominator), weight = next(reversed(rewards.items()))
+        length = min(1 + denominator.bit_length() // LONG_REWARD_BITS, MOST_REWARD_LENGTH)
         count = len(rewards) * len(gains)
-        self._allowance.take_sums(count)
-        self.work += count * (1 + next(iter(rewards.values())).bit_length() // LONG_BITS)
+        self._allowance.take_sums(count * length)
+        self.work += count * (length + weight.bit_length() // LONG_WEIGHT_BITS)
         sums: ValueWeights = {}
         for (p, q), share in gains.items():
             for (numerator, denominator), weight in rewards.items():
