@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from bpd_exact.engine import timed
 from bpd_exact.engine.interface import TooLarge
+from bpd_exact.engine.methods.acyclic_paths import AcyclicPaths
 from bpd_exact.engine.methods.frontier.horizon import HorizonPaths, horizon_lengths
 from bpd_exact.engine.methods.frontier.lengths import lengths_of
 from bpd_exact.engine.methods.frontier.paths import PathSweep
@@ -100,6 +101,8 @@ def _counted_by_steps(plan: Plan, known: Known, checkpoint: PathName | None) -> 
         except Stopped:
             pass
         known.learn(thresholds, count.tally(), 1, timed.NAME)
+        # On the unrolled model, that search has the nodes of this pass, and so would end too.
+        known.finishers |= dict.fromkeys(set(thresholds) - {*known.undecided()}, AcyclicPaths.id)
         holds_work = saved and saved["tasks"] and known.undecided()  # That of other methods.
         if file and not holds_work:
             file.save([])
@@ -109,7 +112,10 @@ def _counted_by_steps(plan: Plan, known: Known, checkpoint: PathName | None) -> 
 def possible_values(
     space: PolicySpace, limit: int, memory_limit: float | None = None
 ) -> list[Fraction] | None:
-    """Up to ``limit`` numbers that include every finite value, if one sweep counts at them."""
+    """Up to ``limit`` numbers that include every finite value, if one pass counts at them."""
+    if timed.applies(space):
+        weights = timed.timed_distribution(space, limit, table_bytes(memory_limit))
+        return None if weights is None else list(map(from_flint, sorted(weights)))
     question = Plan(space, table_bytes(memory_limit)).question
     kind = HorizonPaths if question.coupled else PathSweep
     if lengths := horizon_lengths(question.coupled) if question.coupled else lengths_of(question):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from bpd_exact.engine import timed
 from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL
 from bpd_exact.engine.members import Picked
 from bpd_exact.engine.subsets.boxes import Bound, Boxes
@@ -104,8 +105,9 @@ def _distinct(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
     A best-first search gives the values for as long as it can, and counts give the rest.
     """
     last: Value | None = None
-    for last, box in _best_first(boxes, best):
-        yield last, box
+    if not timed.applies(boxes.space):  # There, counts are far quicker than solves.
+        for last, box in _best_first(boxes, best):
+            yield last, box
     ranks = Ranks(boxes)
     value: Value | None
     if last is None:

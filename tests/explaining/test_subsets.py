@@ -42,6 +42,12 @@ def sum_of_four(rng):
     return bpd.MDP(rows, gamma="1/2", start={0: "1/2", 1: "1/4", 2: "1/8", 3: "1/8"})
 
 
+def forks(rng):
+    """A deterministic model with no cycle."""
+    rows = [(s, a, s + rng.randint(1, 2), 1, rng.randint(0, 3)) for s in range(5) for a in "ab"]
+    return bpd.MDP(rows, gamma=rng.choice([1, "1/2"]), start=0)
+
+
 def spaces():
     for seed in range(22):
         rng = random.Random(seed)
@@ -56,6 +62,10 @@ def spaces():
     for seed in range(4):
         yield bpd.PolicySpace(sum_of_four(random.Random(seed)), prior={"a": 1 + seed})
     yield from map(random_space, (4, 6, 12, 14))  # With groups.
+    for seed in range(3):
+        mdp = random_maze(random.Random(seed), 2, 2)
+        yield bpd.PolicySpace(mdp, groups=dict.fromkeys(mdp.states[1:3], "g"))
+        yield bpd.PolicySpace(forks(random.Random(seed)), prior={"a": 1 + seed})
 
 
 def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():

@@ -150,3 +150,18 @@ def test_counts_at_every_value_must_fit_in_memory():
     assert bpd.count(space, 1).bpd == Fraction(1 + math.comb(300, 1), 2**300)
     with pytest.raises(bpd.LimitExceeded, match="counts at all 301 values would pass the memory"):
         bpd.curve(space, all_values=True, memory_limit=800)
+
+
+def test_shares_draws_and_ranked_values_agree_with_the_reference():
+    mdp = bpd.maze("S.\n.G", gamma="9/10")
+    space = bpd.PolicySpace(mdp, prior={"up": 0, "left": 0, "down": 2}, horizon=3, timed=True)
+    policies = list(bpd.enumerate_policies(space))
+    weights = [2 ** list(policy.values()).count("down") for policy, _ in policies]
+    good = [(p, w) for (p, value), w in zip(policies, weights, strict=True) if value > 0]
+    shares = bpd.explain(space, 0).shares
+    for name in space.choices:
+        down = sum(weight for policy, weight in good if policy[name] == "down")
+        assert shares[name]["down"] == Fraction(down, sum(weight for _, weight in good))
+    ranked = bpd.ranked_values(space, 5)
+    assert [each.value for each in ranked] == sorted({v for _, v in policies}, reverse=True)
+    assert all(bpd.value(space, each.policy) == each.value for each in ranked)

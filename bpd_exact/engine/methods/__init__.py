@@ -1,6 +1,7 @@
 """The counting methods. docs/internals/engine.md describes each."""
 
 from bpd_exact.engine.interface import Method
+from bpd_exact.engine.methods.acyclic_paths import AcyclicPaths
 from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.coupled import CoupledSearch
 from bpd_exact.engine.methods.cuts.halves import Halves
@@ -19,6 +20,7 @@ from bpd_exact.engine.methods.reachability import Reachability
 METHODS: list[type[Method]] = [
     Parts,
     Reachability,
+    AcyclicPaths,
     Paths,
     Kernel,  # type: ignore[type-abstract]
     Completions,

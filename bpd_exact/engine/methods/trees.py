@@ -41,6 +41,8 @@ class _Subtree(NamedTuple):
 class Tree(Search, Generic[Node]):
     """Split a box by the actions of one state at a time, until each span is a single bin."""
 
+    few_splits = FEW_SPLITS  # The most that a brief try at a diagram makes.
+
     def __init__(self, system: System, bins: Bins, memo: Memo | None = None) -> None:
         self.system = system
         self.bins = bins
@@ -59,7 +61,7 @@ class Tree(Search, Generic[Node]):
         from bpd_exact.engine.diagrams.diagram import NODE_BYTES, DiagramMembers
         from bpd_exact.engine.diagrams.retracing import retraced
 
-        most_splits = question.memory // (4 * NODE_BYTES) if wanted.patient else FEW_SPLITS
+        most_splits = question.memory // (4 * NODE_BYTES) if wanted.patient else tree.few_splits
         return DiagramMembers(retraced(tree, tree.root(), wanted.bin, most_splits), wanted.weights)
 
     @abstractmethod
