@@ -67,7 +67,7 @@ def command(
                 raise
             refusals.append(f"{tau_text(tau, model.units)}: {error}")
         except Stopped:
-            if not found:
+            if not found and current().over:
                 raise
             whole = False
         else:
@@ -81,7 +81,7 @@ def command(
         elif found:
             print_lines(_lines(model, found))
     finally:  # Also when the reader of a long table has gone.
-        if plot and found[0].shares is not None:
+        if plot and found and found[0].shares is not None:
             from bpd_exact.text.plots import saved_axes
 
             with finishing("drawing the shares"), saved_axes(plot) as ax:

@@ -162,7 +162,7 @@ def error_lines(entries: Sequence["Entry"]) -> Iterator[str]:
 def comparison_latex(entries: Sequence["Entry"]) -> str:
     table = comparison_table(entries, lambda text: escaped(text, "latex"), latex_numbers)
     symbols = {"gamma": r"$\gamma$", "tau": r"$\tau$", "log10": r"$\log_{10}$"}
-    if all(entry.units.cost for entry in entries):
+    if {entry.units.cost for entry in entries if entry.count} == {True}:
         symbols["tau"] += " (cost)"
     header = [symbols.get(name, name) for name in table.header]
     return TextTable(header, table.rows).latex(columns="lrrlrrrlrr")
