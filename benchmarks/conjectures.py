@@ -1,11 +1,17 @@
-"""False conjectures that no tiny model refutes: a plugin, and a benchmark of the search.
+"""Conjectures whose truth is known: a plugin, and a benchmark of the search.
 
-Run it as ``python benchmarks/conjectures.py [SEEDS]``. It exits with 1 if one is ever missed.
+Run it as ``python benchmarks/conjectures.py [SEEDS] [--only large|classical]``. It exits with 1
+if a target is missed.
 
-All but the first allow two actions a state, so n states give 2^n policies. Counting those gives
-``NEEDS``: no counterexample has fewer states with actions.
+The ``large`` conjectures are false, and no tiny model refutes them. All but the first allow two
+actions a state, so n states give 2^n policies. Counting those gives ``NEEDS``: no counterexample
+has fewer states with actions. Each must be refuted on every seed.
+
+The ``classical`` results come in a true and a false form. The true one must hold, with under half
+of its cases vacuous. The false one must be refuted on every seed, with at most four states.
 """
 
+import argparse
 import math
 import sys
 import time
@@ -13,7 +19,16 @@ from fractions import Fraction
 from itertools import pairwise
 
 import bpd_exact as bpd
-from proofs_check import Case, Comparison, cases, check_claims, claim
+from proofs_check import (
+    Case,
+    Comparison,
+    cases,
+    check_claims,
+    claim,
+    nearby_models,
+    policies,
+    state_functions,
+)
 
 TWO = cases(max_actions=2)
 NEEDS = {}
@@ -123,7 +138,134 @@ def as_bad_as_random(case):
     yield Comparison("the share", found, ">=", "the bound", Fraction(1, 200))
 
 
-def main(seeds):
+@claim("difference", parameters={"new": policies(stochastic=True), "old": policies()})
+def difference(case, new, old):
+    r"""$V^{\pi'} - V^\pi = \sum_s d^{\pi'}(s) \sum_a \pi'(a|s) A^\pi(s,a)$."""
+    m = case.mdp
+    v, q, d = bpd.state_values(m, old), bpd.action_values(m, old), bpd.occupancy(m, new)
+    total = sum(d[s] * p * (q[s][a] - v[s]) for s in new for a, p in new[s].items())
+    yield Comparison("the gain", bpd.value(m, new) - bpd.value(m, old), "==", "the sum", total)
+
+
+@claim("old-occupancy", parameters=difference.parameters, expected="refuted")
+def old_occupancy(case, new, old):
+    r"""$V^{\pi'} - V^\pi = \sum_s d^\pi(s) \sum_a \pi'(a|s) A^\pi(s,a)$."""
+    m = case.mdp
+    v, q, d = bpd.state_values(m, old), bpd.action_values(m, old), bpd.occupancy(m, old)
+    total = sum(d[s] * p * (q[s][a] - v[s]) for s in new for a, p in new[s].items())
+    yield Comparison("the gain", bpd.value(m, new) - bpd.value(m, old), "==", "the sum", total)
+
+
+@claim("simulation", parameters={"pi": policies(), "near": nearby_models()})
+def simulation(case, pi, near):
+    r"""The error is at most $\epsilon_R/(1-\gamma) + \gamma \epsilon_P R_{\max}/(1-\gamma)^2$."""
+    m, g, top = case.mdp, case.mdp.gamma, max(abs(r) for *_, r in case.mdp.transitions())
+    rows = [[(1, m.outcomes(s, a)), (-1, near.outcomes(s, a))] for s, a in pi.items()]
+    gaps = [[(t, sign * p, r) for sign, some in row for t, p, r in some] for row in rows]
+    e_r = max(abs(sum(p * r for _, p, r in gap)) for gap in gaps)
+    e_p = max(sum(abs(sum(p for t, p, _ in gap if t == u)) for u in m.states) for gap in gaps)
+    bound = e_r / (1 - g) + g * e_p * top / (1 - g) ** 2
+    yield Comparison("error", abs(bpd.value(m, pi) - bpd.value(near, pi)), "<=", "bound", bound)
+
+
+@claim("linear-horizon", parameters=simulation.parameters, expected="refuted")
+def linear_horizon(case, pi, near):
+    r"""The error is at most $(\epsilon_R + \gamma \epsilon_P R_{\max}) / (1-\gamma)$."""
+    m, g, top = case.mdp, case.mdp.gamma, max(abs(r) for *_, r in case.mdp.transitions())
+    rows = [[(1, m.outcomes(s, a)), (-1, near.outcomes(s, a))] for s, a in pi.items()]
+    gaps = [[(t, sign * p, r) for sign, some in row for t, p, r in some] for row in rows]
+    e_r = max(abs(sum(p * r for _, p, r in gap)) for gap in gaps)
+    e_p = max(sum(abs(sum(p for t, p, _ in gap if t == u)) for u in m.states) for gap in gaps)
+    bound = (e_r + g * e_p * top) / (1 - g)
+    yield Comparison("error", abs(bpd.value(m, pi) - bpd.value(near, pi)), "<=", "bound", bound)
+
+
+@claim("singh-yee", parameters={"error": state_functions()})
+def singh_yee(case, error):
+    r"""Greed for a $V$ within $\epsilon$ of $V^*$ loses at most $2\gamma\epsilon/(1-\gamma)$."""
+    m, g, best = case.mdp, case.mdp.gamma, bpd.optimal_values(case.mdp)
+    ahead = m.with_rewards(lambda s, a, t, r: r + g * (best[t] + error[t])).replace(gamma=0)
+    greedy = bpd.state_values(m, bpd.best_completion(ahead).policy)
+    loss, epsilon = max(best[s] - greedy[s] for s in m.states), max(map(abs, error.values()))
+    yield Comparison("the loss", loss, "<=", "the bound", 2 * g * epsilon / (1 - g))
+
+
+@claim("no-factor-two", parameters=singh_yee.parameters, expected="refuted")
+def no_factor_two(case, error):
+    r"""Greed for a $V$ within $\epsilon$ of $V^*$ loses at most $\gamma\epsilon/(1-\gamma)$."""
+    m, g, best = case.mdp, case.mdp.gamma, bpd.optimal_values(case.mdp)
+    ahead = m.with_rewards(lambda s, a, t, r: r + g * (best[t] + error[t])).replace(gamma=0)
+    greedy = bpd.state_values(m, bpd.best_completion(ahead).policy)
+    loss, epsilon = max(best[s] - greedy[s] for s in m.states), max(map(abs, error.values()))
+    yield Comparison("the loss", loss, "<=", "the bound", g * epsilon / (1 - g))
+
+
+@claim("improvement", parameters={"old": policies(), "new": policies()})
+def improvement(case, old, new):
+    r"""If $Q^\pi(s, \pi'(s)) \ge V^\pi(s)$ in every state, then $V^{\pi'} \ge V^\pi$."""
+    v, q = bpd.state_values(case.mdp, old), bpd.action_values(case.mdp, old)
+    switched = {s: a if q[s][a] >= v[s] else old[s] for s, a in new.items()}
+    for s, value in bpd.state_values(case.mdp, switched).items():
+        yield Comparison(f"the new V({s})", value, ">=", "the old", v[s])
+
+
+@claim("visited-states", parameters=improvement.parameters, expected="refuted")
+def visited_states(case, old, new):
+    r"""If $Q^\pi(s, \pi'(s)) \ge V^\pi(s)$ wherever $\pi$ goes, $\pi'$ is as good at the start."""
+    m = case.mdp
+    v, q, d = bpd.state_values(m, old), bpd.action_values(m, old), bpd.occupancy(m, old)
+    if all(q[s][a] >= v[s] for s, a in new.items() if d[s]):
+        yield Comparison("the new value", bpd.value(m, new), ">=", "the old", bpd.value(m, old))
+
+
+@claim("shaping", parameters={"phi": state_functions()})
+def shaping(case, phi):
+    r"""Shaping by a $\Phi$ that is 0 in terminal states keeps optimal policies optimal."""
+    shaped = case.mdp.shaped({s: phi[s] for s in phi if case.mdp.actions(s)})
+    value = bpd.value(case.mdp, bpd.best_completion(shaped).policy)
+    yield Comparison("the shaped optimum's value", value, "==", "the best", case.best_value)
+
+
+@claim("any-potential", parameters=shaping.parameters, expected="refuted")
+def any_potential(case, phi):
+    r"""Shaping by any $\Phi$ keeps optimal policies optimal."""
+    value = bpd.value(case.mdp, bpd.best_completion(case.mdp.shaped(phi)).policy)
+    yield Comparison("the shaped optimum's value", value, "==", "the best", case.best_value)
+
+
+CLASSICAL = {
+    difference: old_occupancy,
+    simulation: linear_horizon,
+    singh_yee: no_factor_two,
+    improvement: visited_states,
+    shaping: any_potential,
+}
+
+
+def classical(seeds):
+    """Print a row for each classical result, and return the number of targets missed."""
+    print("| Result | Verdict | Cases | Vacuous | False form | Refuted | States | Most cases |")
+    print("|---|---|---|---|---|---|---|---|")
+    missed = 0
+    for true, false in CLASSICAL.items():
+        (held,) = check_claims([true]).findings
+        findings = [check_claims([false], seed=seed).findings[0] for seed in range(seeds)]
+        witnesses = [finding.counterexample for finding in findings if finding.counterexample]
+        sizes = [len(witness.trial.case.mdp.states) for witness in witnesses]
+        print(
+            f"| `{true.id}` | {held.verdict} | {held.examples} | {held.vacuous} | `{false.id}` "
+            f"| {len(sizes)} of {seeds} | {', '.join(map(str, sorted(set(sizes))))} "
+            f"| {max(finding.examples for finding in findings)} |",
+            flush=True,
+        )
+        missed += seeds - sum(size <= 4 for size in sizes)
+        if held.verdict != "held" or 2 * held.vacuous >= held.examples:
+            missed += 1
+    return missed
+
+
+def large(seeds):
+    """Print a row for each conjecture that needs a large model, and return the number of misses."""
     print("| Conjecture | States needed | Refuted | States found | Most cases | CPU seconds |")
     print("|---|---|---|---|---|---|")
     missed = 0
@@ -142,4 +284,10 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 20) > 0)
+    experiments = {"large": large, "classical": classical}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("seeds", nargs="?", type=int, default=20)
+    parser.add_argument("--only", choices=experiments)
+    arguments = parser.parse_args()
+    chosen = [arguments.only] if arguments.only else experiments
+    sys.exit(sum(experiments[name](arguments.seeds) for name in chosen) > 0)
