@@ -42,6 +42,9 @@ from .runtime.errors import Interrupted as Interrupted
 from .runtime.errors import InvalidMDP as InvalidMDP
 from .runtime.errors import LimitExceeded as LimitExceeded
 from .runtime.errors import LongCountWarning as LongCountWarning
+from .solving.evaluation import action_values as action_values
+from .solving.evaluation import occupancy as occupancy
+from .solving.evaluation import state_values as state_values
 from .solving.reference import enumerate_policies as enumerate_policies
 from .solving.reference import reference_count as reference_count
 from .solving.values import Completion as Completion
@@ -49,7 +52,6 @@ from .solving.values import best_completion as best_completion
 from .solving.values import count_optimal_policies as count_optimal_policies
 from .solving.values import optimal_action_values as optimal_action_values
 from .solving.values import optimal_values as optimal_values
-from .solving.values import state_values as state_values
 from .solving.values import value as value
 from .solving.values import worst_completion as worst_completion
 from .sources import chain as chain

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
-from bpd_exact.model.mdp import MDP, SINK, Name, pays_after_arrival, state_name
+from bpd_exact.model.mdp import MDP, SINK, Name, is_finished, pays_after_arrival, state_name
 from bpd_exact.numbers.numerals import brief_text
 from bpd_exact.numbers.rationals import Number, exact
 from bpd_exact.runtime.errors import BPDError
@@ -44,19 +44,6 @@ def choices_of(mdp: MDP, prior: Prior, groups: Groups) -> dict[str, Choice]:
             name = f"{state} (target)" if state in found else state
             found[name] = Choice((state,), {mdp.actions(state)[0]: 1})
     return found
-
-
-def is_finished(mdp: MDP, state: str) -> bool:
-    """Whether nothing is left to decide in a state, as in a target of ``until`` or ``reach``.
-
-    Either every action loops and pays nothing, or every action collects the reward for arriving.
-    """
-    outcomes = {outcome for action in mdp.actions(state) for outcome in mdp.outcomes(state, action)}
-    if all(outcome.next == state and not outcome.reward for outcome in outcomes):
-        return True
-    if not pays_after_arrival(mdp) or len(outcomes) > 1:
-        return False
-    return all(outcome.next == SINK and outcome.reward for outcome in outcomes)
 
 
 def _narrowing_targets(mdp: MDP, name: str, states: list[str]) -> list[str]:

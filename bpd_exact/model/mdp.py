@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
@@ -43,6 +43,11 @@ OutcomeTable: TypeAlias = dict[str, dict[str, tuple[Outcome, ...]]]
 
 SINK = "(end)"
 """The terminal state that is added where a transition, rather than a state, ends the episode."""
+
+LATE_REWARD_NOTE = (
+    "the rewards were changed after the targets were set, so a target now pays in a step of its "
+    "own, which counts towards a horizon"
+)
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # A lone surrogate cannot be printed or saved.
@@ -85,15 +90,13 @@ class MDP:
         tolerance: Number | None = None,
         strict: bool = False,
     ) -> None:
-        discount = exact(gamma, "gamma")
-        if not 0 <= discount <= 1:
-            raise InvalidMDP(f"gamma is {brief_text(discount)}; it must lie between 0 and 1")
+        discount = _discount(gamma)
         notes: list[str] = []
         if hasattr(transitions, "columns") and hasattr(transitions, "iloc"):
             transitions, notes = frame_transitions(transitions)
         repairer = Repairer(tolerance, strict)
         table = _tabulate(transitions, () if states is None else states, repairer)
-        first = _start_distribution(start, table, repairer)
+        first = _start_distribution(start, table, repairer, {})
         vars(self).update(
             _table=table,
             _gamma=discount,
@@ -228,6 +231,64 @@ class MDP:
             )
         return self._with(_table={**table, SINK: {}}, _arrival=True)
 
+    def replace(
+        self, *, gamma: Number | None = None, start: Name | Mapping[Any, Number] | None = None
+    ) -> "MDP":
+        """The same model with another gamma, another start, or both."""
+        repairer = Repairer(None, False, self._repairs)
+        first = self._start
+        if start is not None:
+            first = _start_distribution(start, self._table, repairer, self._former)
+        discount = self._gamma if gamma is None else _discount(gamma)
+        return self._with(_gamma=discount, _start=first, _repairs=repairer.repairs())
+
+    def with_rewards(self, f: Callable[[str, str, str, Fraction], Number]) -> "MDP":
+        """The model in which each outcome pays ``f(state, action, next, reward)``.
+
+        >>> mdp = MDP([("s", "go", "end", 1, 3)], gamma=1, start="s")
+        >>> mdp.with_rewards(lambda state, action, next, reward: reward - 1).outcomes("s", "go")
+        (Outcome(next='end', probability=Fraction(1, 1), reward=Fraction(2, 1)),)
+        """
+        return self._paying(f, Repairer(None, False, self._repairs))
+
+    def shaped(self, potential: Mapping[Any, Number]) -> "MDP":
+        """The model in which each outcome also pays gamma potential[next] - potential[state].
+
+        A state that is not named has potential 0. A terminal state has the one that it is given.
+        """
+        if not hasattr(potential, "items"):
+            kind = type(potential).__name__
+            raise BPDError(f"a potential is a mapping from states to numbers, not {kind}")
+        repairer = Repairer(None, False, self._repairs)
+        heights: dict[str, Fraction] = {}
+        for given, number in potential.items():
+            state = state_name(self, given)
+            if state in heights:
+                raise BPDError(f"potential: state {quoted(state)} is given twice")
+            heights[state] = repairer.reward(entry(number, f"potential, state {quoted(state)}"))
+
+        def paid(state: str, action: str, after: str, reward: Fraction) -> Fraction:
+            return reward + self._gamma * heights.get(after, _ZERO) - heights.get(state, _ZERO)
+
+        return self._paying(paid, repairer)
+
+    def _paying(self, f: Callable[[str, str, str, Fraction], Number], repairer: Repairer) -> "MDP":
+        def changed(state: str, action: str, outcome: Outcome) -> Outcome:
+            given = f(state, action, outcome.next, outcome.reward)
+            try:
+                return outcome._replace(reward=repairer.reward(entry(given, "reward")))
+            except BPDError as error:
+                raise type(error)(f"{_place(state, action)}, {error}") from None
+
+        table: OutcomeTable = {}
+        for state, rows in self._table.items():
+            check()
+            table[state] = {a: tuple(changed(state, a, o) for o in row) for a, row in rows.items()}
+        edited = self._with(_table=table, _repairs=repairer.repairs())
+        if self._arrival and not _pays_only_on_arrival(self, edited):
+            edited = edited._with(_arrival=False, _notes=(*self._notes, LATE_REWARD_NOTE))
+        return edited._with(_observations=_kept_observations(self, edited))
+
     def _with(self, **changes: object) -> "MDP":
         other = object.__new__(MDP)
         vars(other).update(self.__getstate__(), **changes)
@@ -278,6 +339,47 @@ def holds_costs(mdp: MDP) -> bool:
 
 def pays_after_arrival(mdp: MDP) -> bool:
     return mdp._arrival
+
+
+def is_finished(mdp: MDP, state: str) -> bool:
+    """Whether nothing is left to decide in a state, as in a target of ``until`` or ``reach``.
+
+    Either every action loops and pays nothing, or every action collects the reward for arriving.
+    """
+    outcomes = {outcome for action in mdp.actions(state) for outcome in mdp.outcomes(state, action)}
+    if all(outcome.next == state and not outcome.reward for outcome in outcomes):
+        return True
+    if not pays_after_arrival(mdp) or len(outcomes) > 1:
+        return False
+    return all(outcome.next == SINK and outcome.reward for outcome in outcomes)
+
+
+def _pays_only_on_arrival(before: MDP, after: MDP) -> bool:
+    """Whether new rewards for a model from ``reach`` still only pay for collecting at a target."""
+    paying = {state for state, *_, reward in after.transitions() if reward}
+    targets = {state for state, *_, reward in before.transitions() if reward}
+    return paying <= targets and all(is_finished(after, state) for state in paying)
+
+
+def _kept_observations(before: MDP, after: MDP) -> dict[str, str]:
+    """The observations of ``before``, for the same model with other rewards.
+
+    A target takes no action away from the states that look like it. If the new rewards hide that
+    it is a target, and it lacks one of their actions, then it is no longer grouped with them.
+    """
+    finished = {state for state in before.observations if is_finished(before, state)}
+    needed: dict[str, set[str]] = {}
+    for state in sorted(before.observations, key=finished.__contains__):
+        actions, observation = before.actions(state), before.observations[state]
+        if actions and (observation not in needed or state not in finished):
+            needed[observation] = needed.get(observation, set(actions)).intersection(actions)
+    return {
+        state: observation
+        for state, observation in before.observations.items()
+        if state not in finished
+        or is_finished(after, state)
+        or needed[observation].issubset(before.actions(state))
+    }
 
 
 def with_table(mdp: MDP, table: OutcomeTable, start: Mapping[str, Fraction] | None = None) -> MDP:
@@ -427,12 +529,22 @@ def _place(state: str, action: str) -> str:
     return f"state {quoted(state)}, action {quoted(action)}"
 
 
+def _discount(gamma: Number) -> Fraction:
+    discount = exact(gamma, "gamma")
+    if not 0 <= discount <= 1:
+        raise InvalidMDP(f"gamma is {brief_text(discount)}; it must lie between 0 and 1")
+    return discount
+
+
 def _start_distribution(
-    start: Name | Mapping[Any, Number], table: OutcomeTable, repairer: Repairer
+    start: Name | Mapping[Any, Number],
+    table: OutcomeTable,
+    repairer: Repairer,
+    former: Mapping[str, str],
 ) -> dict[str, Fraction]:
     entries: dict[str, Entry] = {}
     for name, share in start.items() if isinstance(start, Mapping) else [(start, 1)]:
-        state = str(name)
+        state = former.get(str(name), str(name))
         if state not in table:
             raise InvalidMDP(
                 f"start: the model has no state {quoted(state)}{choices(state, table)}"

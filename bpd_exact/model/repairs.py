@@ -103,14 +103,16 @@ def _simplest(top: int, bottom: int, slack: int, scale: int, most: float) -> tup
 class Repairer:
     """Applies the rules to the numbers of one model, and keeps the record of what changed."""
 
-    def __init__(self, tolerance: Number | None, strict: bool) -> None:
+    def __init__(
+        self, tolerance: Number | None, strict: bool, earlier: Sequence[Repair] = ()
+    ) -> None:
         self.tolerance = None if tolerance is None else exact(tolerance, "--tolerance")
         if self.tolerance is not None and not 0 <= self.tolerance < 1:
             raise BPDError("--tolerance must be at least 0 and below 1")
         if strict and self.tolerance:
             raise BPDError("--strict forbids the repairs that --tolerance allows; give only one")
         self.strict = strict
-        self.changes: dict[str, tuple[int, Fraction]] = {}
+        self.changes = {each.rule: (each.entries, each.largest_change) for each in earlier}
 
     def repairs(self) -> tuple[Repair, ...]:
         return tuple(Repair(r, *self.changes[r]) for r in RULES if r in self.changes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bpd_exact.model.coupled import within
 from bpd_exact.model.mdp import MDP, Policy
-from bpd_exact.model.numbering import named, numbered, numbered_whole, system_of
+from bpd_exact.model.numbering import named, numbered, system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.runtime.blocking import in_thread
@@ -16,6 +16,7 @@ from bpd_exact.runtime.deadline import (
 )
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.completion import any_bounds, optimum
+from bpd_exact.solving.evaluation import one_step_values
 from bpd_exact.solving.extremes import QUICK_RANDOM_STATES
 from bpd_exact.solving.linear import chain_values
 from bpd_exact.solving.steps import horizon_value
@@ -81,14 +82,6 @@ def value_bounds(
     yield found, found
 
 
-def state_values(mdp: MDP, policy: Policy) -> dict[str, Value]:
-    """The policy's value from every state."""
-    system = system_of(mdp, everywhere=True)
-    picks = numbered_whole(mdp, policy)
-    values = chain_values([rows[pick] for rows, pick in zip(system.rows, picks, strict=True)])
-    return dict(zip(mdp.states, map(system.public, values), strict=True))
-
-
 def reached_states(mdp: MDP, policy: dict[str, str]) -> list[str]:
     """The states in which the policy acts, each after one that leads to it."""
     order, seen = list(mdp.start), set(mdp.start)
@@ -145,14 +138,7 @@ def optimal_values(mdp: MDP) -> dict[str, Value]:
 def optimal_action_values(mdp: MDP) -> dict[str, dict[str, Value]]:
     """Q*: for each state and action, the value of taking it once and then acting best."""
     system = system_of(mdp, everywhere=True)
-    values = optimum(system, True).values
-    return {
-        state: {
-            action: system.public(rows[a].value(values))
-            for a, action in enumerate(mdp.actions(state))
-        }
-        for state, rows in zip(mdp.states, system.rows, strict=True)
-    }
+    return one_step_values(mdp, system, optimum(system, True).values)
 
 
 def count_optimal_policies(mdp: MDP) -> int:

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from bpd_exact.model.choices import is_finished
-from bpd_exact.model.mdp import MDP, with_notes, with_observations
+from bpd_exact.model.mdp import MDP, is_finished, with_notes, with_observations
 from bpd_exact.runtime.messages import quoted
 
 OBSERVED_NOTE = "counts see only observations; PolicySpace(mdp, groups={}) sees the whole state"
