@@ -5,6 +5,9 @@ from .claims import PAPER_CLAIMS as PAPER_CLAIMS
 from .comparison import Comparison as Comparison
 from .counterexamples import replay as replay
 from .findings import Finding as Finding
+from .parameters import nearby_models as nearby_models
+from .parameters import policies as policies
+from .parameters import state_functions as state_functions
 from .plugins import load_plugin as load_plugin
 from .reports import report_files as report_files
 from .statement import Claim as Claim

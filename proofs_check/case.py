@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 import bpd_exact
 from bpd_exact import MDP, Count, Ladder, LimitExceeded, count, enumerate_policies
@@ -30,6 +30,23 @@ Policy = TypeVar("Policy", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 
 
+class _NotedField:
+    """A field of a case that notes when it is read, so that reports can leave out what was not."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, case: object, owner: type) -> Any:
+        if case is None:
+            raise AttributeError(self.name)  # This tells ``dataclass`` that there is no default.
+        fields = vars(case)
+        fields.setdefault("_read", set()).add(self.name)
+        return fields[self.name]
+
+    def __set__(self, case: object, value: object) -> None:
+        raise dataclasses.FrozenInstanceError(self.name)
+
+
 @dataclass(frozen=True, init=False)
 class Case:
     """What a claim is tested on. ``time_limit`` bounds each count and each ladder, in seconds.
@@ -43,6 +60,10 @@ class Case:
     tau: Fraction
     order: tuple[str, ...]
     time_limit: float | None = field(compare=False)
+
+    if not TYPE_CHECKING:
+        tau = _NotedField()
+        order = _NotedField()
 
     def __init__(
         self,
@@ -61,7 +82,7 @@ class Case:
         vars(self).update(mdp=mdp, tau=checked.tau, order=checked.order, time_limit=time_limit)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+        return {f.name: vars(self)[f.name] for f in dataclasses.fields(self)}
 
     def __repr__(self) -> str:
         return f"<Case: {self.mdp!r} at tau {brief(self.tau)}>"
@@ -74,13 +95,22 @@ class Case:
         self, tau: int | Fraction | float | str, *, order: Iterable[str | int] | None = None
     ) -> "Case":
         """The same model at another threshold or in another order, sharing what is solved."""
-        other = Case(self.mdp, tau, order=order or self.order, time_limit=self.time_limit)
+        other = Case(self.mdp, tau, order=order or self._keys, time_limit=self.time_limit)
         vars(other)["_solved"] = self._solved
         return other
 
+    @property
+    def policies(self) -> list[dict[str, str]]:
+        """Each deterministic policy, as a mapping by name, in the order of ``values``."""
+        return [dict(policy) for policy, _ in self._enumerated(None)]
+
     @cached_property
     def values(self) -> dict[Actions, Value]:
-        """Every policy with its value from the start."""
+        """Every policy with its value from the start.
+
+        A key is the tuple of the policy's actions in the states of ``order``, with None for a
+        state that has no action. ``policy`` turns a key into a mapping by name.
+        """
         return self._in_order(None)
 
     @cached_property
@@ -91,7 +121,7 @@ class Case:
     @property
     def rising_values(self) -> tuple[Value, ...]:
         """The values from the start, one for each policy, from the worst to the best."""
-        return self._shared("rising", lambda _: tuple(sorted(self.values.values())))
+        return self._shared("rising", lambda _: tuple(sorted(v for _, v in self._enumerated(None))))
 
     @property
     def best_value(self) -> Value:
@@ -124,7 +154,7 @@ class Case:
 
     def policy(self, actions: Actions) -> dict[str, str]:
         """The policy by name. Fewer actions than states give a partial policy."""
-        return {s: a for s, a in zip(self.order, actions, strict=False) if a is not None}
+        return {s: a for s, a in zip(self._keys, actions, strict=False) if a is not None}
 
     def count(self, tau: Fraction | None = None, *, fast: bool = False) -> Count:
         """The policies below, equal to and above a threshold, by default the case's own."""
@@ -145,6 +175,7 @@ class Case:
 
     def sets(self, compare: Compare = ">=", completion: Completion = "best") -> list[set[Actions]]:
         """T_0, ..., T_n of Definition 5, or a variant of them."""
+        self._note("order")
         return ladder_sets(self.values, self.tau, compare, completion)
 
     def ladder(self, compare: Compare = ">=", completion: Completion = "best") -> Ladder:
@@ -167,6 +198,7 @@ class Case:
 
     def listed(self, compare: Compare = ">=", completion: Completion = "best") -> Ladder:
         """A ladder with every level worked out, which the claims about this case share."""
+        self._note("tau", "order")
         if (compare, completion) not in self._ladders:
             try:
                 (ladder := self.ladder(compare, completion)).sizes()
@@ -176,6 +208,15 @@ class Case:
         if isinstance(found := self._ladders[compare, completion], LimitExceeded):
             raise found
         return found
+
+    def _note(self, *read: str) -> None:
+        vars(self).setdefault("_read", set()).update(read)
+
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        """The order, for a use that only lays policies out by it."""
+        self._note("keys")
+        return cast(tuple[str, ...], vars(self)["order"])
 
     @cached_property
     def _counts(self) -> dict[Fraction, Count]:
@@ -194,17 +235,35 @@ class Case:
             self._solved[key] = solve(self.mdp)
         return cast(Result, self._solved[key])
 
-    def _in_order(self, start: str | None) -> dict[Actions, Value]:
+    def _enumerated(self, start: str | None) -> list[tuple[dict[str, str], Value]]:
         if not self.enumerable:
             raise LimitExceeded("the model is too large to enumerate")
+        return self._shared(
+            ("values", start), lambda mdp: list(enumerate_policies(mdp.replace(start=start)))
+        )
 
-        def enumerated(mdp: MDP) -> list[tuple[dict[str, str], Value]]:
-            if start is not None:
-                mdp = MDP(mdp.transitions(), gamma=mdp.gamma, start=start, states=mdp.states)
-            return list(enumerate_policies(mdp))
+    def _in_order(self, start: str | None) -> dict[Actions, Value]:
+        order = self._keys
+        return {tuple(map(policy.get, order)): value for policy, value in self._enumerated(start)}
 
-        table = self._shared(("values", start), enumerated)
-        return {tuple(map(policy.get, self.order)): value for policy, value in table}
+
+def forget_reading(case: Case) -> None:
+    """Start afresh the record that ``unused`` reads."""
+    vars(case)["_read"] = set()
+
+
+def unused(case: Case, *, refuted: bool) -> frozenset[str]:
+    """Which of "tau" and "order" played no part in what was done since ``forget_reading``.
+
+    A claim that only used the keys of ``values`` may depend on the order or not. A counterexample
+    is shrunk to the model's own order if it can be, so there any other order counts as used.
+    """
+    fields = vars(case)
+    read = set(fields["_read"])
+    keyed = "keys" in read or "values" in fields or "state_values" in fields
+    if refuted and keyed and fields["order"] != case.mdp.states:
+        read.add("order")
+    return frozenset({"tau", "order"} - read)
 
 
 def ladder_sets(

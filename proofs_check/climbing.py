@@ -5,46 +5,74 @@ Hypothesis can only climb among the cases that it drew. This starts from those o
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
+from proofs_check import picks
 from proofs_check.case import Case
 from proofs_check.comparison import Exact
 from proofs_check.families import MAX_POLICIES
+from proofs_check.statement import Claim, Trial
 from proofs_check.strategies import GAMMAS, REWARDS, Limits
 from proofs_check.tables import END, Outcome, Table, thresholds
 
 CHEAP = 16  # A model with more policies gets proportionally fewer steps.
+REDRAWS = 1 / 3  # The share of the steps that change a pick, if there are any, and not the model.
 
 
 def climb(
-    case: Case,
+    claim: Claim,
+    trial: Trial,
     margin: Exact,
     limits: Limits,
     steps: float,
     rng: random.Random,
-    test: Callable[[Case], Exact | None],
+    test: Callable[[Trial], Exact | None],
 ) -> None:
-    """``test`` gives a case's least margin, or None to stop. An edit is kept if it is tighter, or
+    """``test`` gives a trial's least margin, or None to stop. An edit is kept if it is tighter, or
     as tight and no larger."""
-    table, taus = Table.of(case.mdp), sorted(thresholds(case))
+    assert trial.case
+    case = trial.case
+    table, taus = _table(trial), sorted(thresholds(case))
     height = Fraction(sum(tau < case.tau for tau in taus), len(taus) - 1)
     while steps > 0:
-        edit = _edited(table, limits, rng)
-        if not limits.admit(edit) or edit.policies > MAX_POLICIES:
-            steps -= 1 / CHEAP
-            continue
+        if trial.picks and rng.random() < REDRAWS:
+            edit, moved, tried = table, case, height
+            picker = picks.with_one_redrawn(trial.picks, rng)
+        else:
+            edit = _edited(table, limits, rng)
+            if not limits.admit(edit) or edit.policies > MAX_POLICIES:
+                steps -= 1 / CHEAP
+                continue
+            moved, tried = _placed(Case(edit.mdp(), 0), case.order, height, rng)
+            picker = picks.carried(trial.picks, edit.renaming() if trial.picks else {})
         steps -= max(edit.policies / CHEAP, 1)
-        model = Case(edit.mdp(), 0)
-        taus, order = sorted(thresholds(model)), list(case.order)
-        if set(order) != set(model.order) or rng.random() < 0.1:
-            order = rng.sample(model.order, len(model.order))
-        tried = Fraction(rng.random()) if rng.random() < 0.25 else min(height, Fraction(1))
-        candidate = model.at(taus[round(tried * (len(taus) - 1))], order=order)
+        candidate = claim.trial(moved, trial.parameters, picker)
         if (found := test(candidate)) is None:
             return
         if found < math.inf and (found, edit.policies) <= (margin, table.policies):
-            case, table, margin, height = candidate, edit, found, tried
+            trial, case, margin, height = candidate, moved, found, tried
+            table = _table(trial) if trial.picks else edit
+
+
+def _table(trial: Trial) -> Table:
+    assert trial.case
+    table = Table.of(trial.case.mdp)
+    return table.traced(trial.case.mdp) if trial.picks else table
+
+
+def _placed(
+    model: Case, order: Sequence[str], height: Fraction, rng: random.Random
+) -> tuple[Case, Fraction]:
+    """Give an edited model an order and a threshold, most often like those before the edit.
+
+    A threshold's height is its rank among the model's thresholds, from 0 to 1.
+    """
+    taus = sorted(thresholds(model))
+    if set(order) != set(model.order) or rng.random() < 0.1:
+        order = rng.sample(model.order, len(model.order))
+    height = Fraction(rng.random()) if rng.random() < 0.25 else min(height, Fraction(1))
+    return model.at(taus[round(height * (len(taus) - 1))], order=order), height
 
 
 def _edited(table: Table, limits: Limits, rng: random.Random) -> Table:

@@ -98,6 +98,8 @@ class Scope:
                 yield table
 
     def describe(self) -> str:
+        """The models in words."""
+
         def numbers(some: Sequence[Fraction]) -> str:
             return "{" + ", ".join(map(brief, some)) + "}"
 
@@ -112,8 +114,7 @@ class Scope:
         return (
             f"every model with {up_to(1, self.states)} states of {up_to(2, self.actions)} actions"
             f"{end}, one start, {moves}, rewards in {numbers(self.rewards)} and gamma in "
-            f"{numbers(self.gammas)}{total}, up to renaming; at each of its values and the "
-            "midpoint of each two neighbouring values; in every order of its states with actions"
+            f"{numbers(self.gammas)}{total}, up to renaming"
         )
 
     def _moves(self, n: int, gamma: Fraction) -> list[Outcome]:

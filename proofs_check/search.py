@@ -10,9 +10,9 @@ import os
 import random
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import cycle, permutations
+from itertools import cycle, islice, permutations
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,14 +20,15 @@ import hypothesis
 from hypothesis import Phase
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample, Unsatisfiable
+from hypothesis.strategies import SearchStrategy
 
 from bpd_exact import InvalidMDP, LimitExceeded
-from proofs_check import families
-from proofs_check.case import Case
+from proofs_check import families, picks
+from proofs_check.case import Case, forget_reading, unused
 from proofs_check.claims import PAPER_CLAIMS
 from proofs_check.climbing import climb
 from proofs_check.comparison import Comparison, Exact, brief, parameters_text
-from proofs_check.findings import Coverage, Finding, Witness
+from proofs_check.findings import Coverage, Finding, Witness, looseness
 from proofs_check.plugins import error_text
 from proofs_check.scope import Scope
 from proofs_check.shrinking import shrink
@@ -41,6 +42,8 @@ EXAMPLES = {"held": 300, "refuted": 3000}  # A search stops at its first counter
 EXAMPLES_ON_A_MODEL = 10
 FAMILY_SETTINGS = 12
 PART_SIZE, MOST_PARTS = 1000, 200  # How a scope is shared out.
+
+SEEDS = st.tuples(st.integers(0, 99), st.integers(0, 99))  # Of picks. See ``strategies``.
 
 STORAGE = "HYPOTHESIS_STORAGE_DIRECTORY"
 
@@ -124,11 +127,14 @@ class _Search:
         self.plan, self.finding, self.part, self.poll = plan, finding, part, poll
         self.claim, self.closest = finding.claim, closest
         self.limits = limits_of(self.claim.cases)
-        ours = self.claim in PAPER_CLAIMS.values()
-        self.effort = PAPER_EFFORT if ours else CONJECTURE_EFFORT
-        self.most = plan.most if ours and part.stage in STAGES[:2] else math.inf
-        self.parameters = st.fixed_dictionaries(dict(self.claim.parameters))
+        self.ours = self.claim in PAPER_CLAIMS.values()
+        self.effort = PAPER_EFFORT if self.ours else CONJECTURE_EFFORT
+        self.most = plan.most if self.ours and part.stage in STAGES[:2] else math.inf
+        drawn = {k: v for k, v in self.claim.parameters.items() if isinstance(v, SearchStrategy)}
+        self.parameters = st.fixed_dictionaries(drawn)
+        self.seeds = SEEDS if self.claim.model_parameters else st.none()
         self.coverage = Coverage(part.stage)
+        self.clauses: dict[str, str] = {}  # Of the coverage's description, by their subject.
         self.origin = ""
         self.asserted: list[Comparison] = []  # Of the last trial.
         finding.stages.append(self.coverage)
@@ -140,20 +146,33 @@ class _Search:
         except Exception as error:  # In a strategy.
             self.poll()
             finding.error = error_text(self.claim, error)
+        finally:
+            self.describe()
         self.coverage.complete = not finding.settled and finding.examples < self.most
-        if finding.counterexample and self.limits and not self.plan.given:
-            shrink(finding.counterexample.trial, self.limits, self.settings, self.refutes)
+        if finding.counterexample:
+            limits = None if self.plan.given else self.limits
+            settings = self.settings if limits else []
+            shrink(self.claim, finding.counterexample.trial, limits, settings, self.refutes)
+
+    def describe(self) -> None:
+        """Complete the description of what was tried, without what the claim never used."""
+        if self.claim.model_parameters:
+            self.clauses["picks"] = f"with {', '.join(self.claim.model_parameters)} drawn anew"
+        never_used = {"tau", "order"} - self.finding.used
+        clauses = [text for subject, text in self.clauses.items() if subject not in never_used]
+        self.coverage.description = "; ".join([self.coverage.description, *clauses])
 
     def families(self) -> None:
         assert self.limits
         self.coverage.description = (
             "bandits, chains, locks, grids, mazes, subset sums and the other built-in families, "
-            f"with up to {self.effort.policies} policies, within the claim's limits; at "
-            "thresholds on, between and beyond their values; in one order of their states"
+            f"with up to {self.effort.policies} policies, within the claim's limits"
         )
-        if self.claim.parameters:
+        self.clauses["tau"] = "at thresholds on, between and beyond their values"
+        self.clauses["order"] = "in one order of their states"
+        if any(self.settings):
             some = len(self.settings[:FAMILY_SETTINGS])
-            self.coverage.description += f"; with {some} settings of the parameters in turn"
+            self.clauses["settings"] = f"with {some} settings of the parameters in turn"
         settings = cycle(self.settings[:FAMILY_SETTINGS])
         for name, model in families.family_cases(self.limits):
             if model.mdp.policies > self.effort.policies:
@@ -161,7 +180,7 @@ class _Search:
             self.origin = name
             self.coverage.models += 1
             for tau, parameters in zip(thresholds(model, self.effort.gaps), settings, strict=False):
-                if self.ends(Trial(model.at(tau), parameters)):
+                if self.ends(self.next_trial(model.at(tau), parameters)):
                     return
 
     def scope(self) -> None:
@@ -174,15 +193,22 @@ class _Search:
         assert self.limits
         scope = self.plan.scope.within(self.limits)
         settings = self.settings[: scope.settings]
-        listed = " and with ".join(map(parameters_text, settings))
-        self.coverage.description = scope.describe() + f"; with {listed}" * bool(listed)
+        self.coverage.description = scope.describe()
+        self.clauses["tau"] = (
+            "at each of its values and the midpoint of each two neighbouring values"
+        )
+        self.clauses["order"] = "in every order of its states with actions"
+        if any(settings):
+            self.clauses["settings"] = "with " + " and with ".join(map(parameters_text, settings))
+        if self.claim.model_parameters:  # Each setting, even a repeated one, gets other picks.
+            settings = list(islice(cycle(settings), scope.settings))
         for table in scope.tables(first, last):
             self.coverage.models += 1
             model, n = Case(table.mdp(), 0), len(table.states)
             orders = [order + model.order[n:] for order in permutations(model.order[:n])]
             for tau in thresholds(model, beyond=False):
                 for case in (model.at(tau, order=order) for order in orders):
-                    if any(self.ends(Trial(case, parameters)) for parameters in settings):
+                    if any(self.ends(self.next_trial(case, each)) for each in settings):
                         return
 
     def random(self) -> None:
@@ -203,30 +229,39 @@ class _Search:
         starts = [w for _, w in sorted({**self.finding.closest, **self.closest}.items())]
         rng = random.Random(f"{self.plan.seed} {self.claim.id} climb")
 
-        def margin(parameters: Mapping[str, Any], case: Case) -> Exact | None:
-            return None if self.ends(Trial(case, parameters)) else self.margin
+        def margin(trial: Trial) -> Exact | None:
+            return None if self.ends(trial) else self.margin
 
         for trial, comparison in starts:
             if trial.case and trial.case.enumerable and not self.finding.settled:
-                test = partial(margin, trial.parameters)
-                climb(trial.case, comparison.margin, self.limits, steps / len(starts), rng, test)
+                share = steps / len(starts)
+                climb(self.claim, trial, looseness(comparison), self.limits, share, rng, margin)
 
     def given(self) -> None:
         """A given case stays out of the strategy, where Hypothesis would print it in full."""
         self.origin, self.coverage.description = "a given case", "the given cases"
 
-        def ends(case: Case, parameters: Mapping[str, Any]) -> bool:
-            return self.ends(Trial(case, parameters))
+        def ends(case: Case, drawn: tuple[Mapping[str, Any], object]) -> bool:
+            return self.ends(self.seeded_trial(case, *drawn))
 
         for case in self.plan.given or ():
             if not self.finding.settled:
                 examples = self.plan.examples or EXAMPLES_ON_A_MODEL
-                self.find(self.parameters, partial(ends, case), examples)
+                self.find(st.tuples(self.parameters, self.seeds), partial(ends, case), examples)
 
     @property
-    def trials(self) -> st.SearchStrategy[Trial]:
+    def trials(self) -> SearchStrategy[Trial]:
         cases = st.none() if self.claim.cases is None else self.claim.cases
-        return st.builds(Trial, cases, self.parameters)
+        return st.builds(self.seeded_trial, cases, self.parameters, self.seeds)
+
+    def seeded_trial(self, case: Case | None, parameters: Mapping[str, Any], seed: object) -> Trial:
+        """A trial in which the parameters that belong to the case's model are drawn by a seed."""
+        if not self.claim.model_parameters:
+            return Trial(case, parameters)
+        return self.claim.trial(case, parameters, picks.at_random((self.plan.seed, seed)))
+
+    def next_trial(self, case: Case, parameters: Mapping[str, Any]) -> Trial:
+        return self.seeded_trial(case, parameters, (*self.part, self.finding.examples))
 
     @cached_property
     def settings(self) -> list[Mapping[str, Any]]:
@@ -242,7 +277,7 @@ class _Search:
 
     def find(
         self,
-        strategy: st.SearchStrategy[Drawn],
+        strategy: SearchStrategy[Drawn],
         stop: Callable[[Drawn], bool],
         examples: int,
         purpose: str = "",
@@ -262,7 +297,7 @@ class _Search:
     @property
     def margin(self) -> Exact:
         """The least of the last trial."""
-        return min((each.margin for each in self.asserted if each.holds), default=math.inf)
+        return min((looseness(each) for each in self.asserted if each.holds), default=math.inf)
 
     def targets(self, trial: Trial) -> bool:
         ended = self.ends(trial)
@@ -278,6 +313,8 @@ class _Search:
     def refutes(self, trial: Trial) -> bool:
         finding, note, problem = self.finding, "", None
         self.asserted = []
+        if trial.case:
+            forget_reading(trial.case)
         try:
             self.asserted += self.claim.comparisons(trial)
         except (LimitExceeded, InvalidMDP) as error:
@@ -286,6 +323,9 @@ class _Search:
             problem = error_text(self.claim, error)
         self.poll()  # An algorithm that was cut short must not count as one that failed.
         verdicts = [each.holds for each in self.asserted]
+        if trial.case and not self.ours:
+            trial = replace(trial, unused=unused(trial.case, refuted=False in verdicts))
+        finding.used |= {"tau", "order"} - trial.unused
         if None in verdicts:
             note = "the two sides were too close to tell apart"
         if not finding.counterexample:
@@ -293,7 +333,9 @@ class _Search:
             if False in verdicts:
                 finding.origin = self.origin
             elif problem:
-                tau = f" at tau {brief(trial.case.tau)}" if trial.case else ""
+                tau = ""
+                if trial.case and "tau" not in trial.unused:
+                    tau = f" at tau {brief(trial.case.tau)}"
                 finding.error = f"{problem} (on {self.origin}{tau})"
         if False in verdicts:  # The last one tried is the least.
             finding.counterexample = Witness(trial, self.asserted[verdicts.index(False)])

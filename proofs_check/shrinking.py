@@ -1,56 +1,114 @@
-"""Shrink a counterexample that Hypothesis did not draw, and so cannot shrink.
+"""Shrink what Hypothesis did not draw, and so cannot shrink: a model, and the picks made on it.
 
 Simpler means fewer states, then fewer actions, then fewer outcomes, then shorter numbers. Each step
 makes one edit that stays within the claim's limits, and looks for a threshold that still refutes.
+The parameters that belong to the model follow it through each edit, and then shrink themselves.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from proofs_check.case import Case
-from proofs_check.statement import Trial
+from proofs_check import picks
+from proofs_check.case import Case, unused
+from proofs_check.statement import Claim, Trial
 from proofs_check.strategies import Limits
 from proofs_check.tables import END, Outcome, Table, thresholds
 
 MAX_EDITS, GAPS = 400, 12
+FRESH_DRAWS = 8  # Of the picks, on a model with fewer states where the old ones fail.
 REWARDS = (Fraction(0), Fraction(1), Fraction(-1))
 GAMMAS = (Fraction(0), Fraction(1, 2), Fraction(9, 10))
 
 
 def shrink(
+    claim: Claim,
     trial: Trial,
-    limits: Limits,
+    limits: Limits | None,
     settings: Sequence[Mapping[str, Any]],
     refutes: Callable[[Trial], bool],
 ) -> None:
-    """The last trial that ``refutes`` accepts is the least. ``settings`` come simplest first."""
-    if not (trial.case and trial.case.enumerable):
+    """The last trial that ``refutes`` accepts is the least. ``settings`` come simplest first.
+
+    With no ``limits`` the case stays as it is.
+    """
+    shrinker = _Shrinker(claim, trial, refutes)
+    shrinker.shrink_picks()
+    if not (limits and trial.case and trial.case.enumerable):
         return
-    case, parameters = trial.case, trial.parameters
-    table, tried = Table.of(case.mdp), set[Table]()
+    while shrinker.edit_model(limits):
+        shrinker.shrink_picks()
+    case, same = shrinker.case, picks.as_in(picks.departures(shrinker.trial.picks))
+    shrinker.move_to(case, [case.mdp.states, case.order], same)
+    simplest_first = [*settings, shrinker.trial.parameters]
+    shrinker.accept(claim.trial(shrinker.case, each, same) for each in simplest_first)
+    shrinker.shrink_picks()
 
-    def refuting(model: Case, *orders: Sequence[str]) -> Case | None:
-        near = Fraction(model.rising_values[0]) - Fraction(1, 10)
-        taus = sorted({case.tau, near, *thresholds(model, GAPS)}, key=_length)
-        taus.sort(key=set(model.rising_values).__contains__)  # A tie may look like the cause.
-        candidates = (model.at(tau, order=order) for order in orders for tau in taus)
-        return next((each for each in candidates if refutes(Trial(each, parameters))), None)
 
-    while True:
-        fresh = (e for e in _edits(table, limits) if e not in tried and limits.admit(e))
-        for edit in islice(fresh, MAX_EDITS - len(tried)):
-            tried.add(edit)
+class _Shrinker:
+    """The least counterexample so far, and the steps that look for a lesser one."""
+
+    def __init__(self, claim: Claim, trial: Trial, refutes: Callable[[Trial], bool]) -> None:
+        self.claim, self.trial, self.refutes = claim, trial, refutes
+        self.tried: set[Table] = set()
+        self.picks_left = MAX_EDITS
+
+    @property
+    def case(self) -> Case:
+        assert self.trial.case
+        return self.trial.case
+
+    def accept(self, trials: Iterable[Trial]) -> bool:
+        """Move to the first of these that refutes the claim, if there is one."""
+        for trial in trials:
+            if self.refutes(trial):
+                self.trial = trial
+                return True
+        return False
+
+    def shrink_picks(self) -> None:
+        def candidates() -> Iterator[Trial]:
+            for picker in islice(picks.simpler(self.trial.picks), self.picks_left):
+                self.picks_left -= 1
+                yield self.claim.trial(self.case, self.trial.parameters, picker)
+
+        while self.accept(candidates()):
+            pass
+
+    def edit_model(self, limits: Limits) -> bool:
+        """Make one edit that keeps the claim refuted, if there is one."""
+        case, made = self.case, self.trial.picks
+        table = Table.of(case.mdp)
+        if made:
+            table = table.traced(case.mdp)
+        fresh = (e for e in _edits(table, limits) if e not in self.tried and limits.admit(e))
+        for edit in islice(fresh, MAX_EDITS - len(self.tried)):
+            self.tried.add(edit)
             model = Case(edit.mdp(), 0)
-            reverse = [model.order[::-1]] * (case.order != case.mdp.states)
-            if found := refuting(model, model.order, *reverse):
-                case, table = found, Table.of(found.mdp)
-                break
-        else:
-            break
-    case = refuting(case, case.mdp.states, case.order) or case
-    any(refutes(Trial(case, simpler)) for simpler in [*settings, parameters])
+            orders = [model.order]
+            if case.order != case.mdp.states:
+                orders.append(model.order[::-1])
+            pickers = [picks.carried(made, edit.renaming())]
+            if made and len(edit.states) < len(table.states):
+                pickers += [picks.at_random((len(self.tried), i)) for i in range(FRESH_DRAWS)]
+            if any(self.move_to(model, orders, picker) for picker in pickers):
+                return True
+        return False
+
+    def move_to(self, model: Case, orders: Sequence[Sequence[str]], picker: picks.Picker) -> bool:
+        """Look for an order and a threshold at which this model refutes the claim."""
+        near = Fraction(model.rising_values[0]) - Fraction(1, 10)
+        taus = sorted({self.case.tau, near, *thresholds(model, GAPS)}, key=_length)
+        taus.sort(key=set(model.rising_values).__contains__)  # A tie may look like the cause.
+        for order in orders:
+            for tau in taus:
+                case = model.at(tau, order=order)
+                if self.accept([self.claim.trial(case, self.trial.parameters, picker)]):
+                    return True
+                if "tau" in unused(case, refuted=False):
+                    break
+        return False
 
 
 def _edits(table: Table, limits: Limits) -> Iterator[Table]:

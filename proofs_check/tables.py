@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from bpd_exact import MDP
 from proofs_check.case import Case
+from proofs_check.picks import Place
 
 END = -1
 """The number of the state with no action."""
@@ -17,6 +18,7 @@ class Outcome(NamedTuple):
     next: int
     reward: Fraction
     weight: Fraction  # In proportion to its probability.
+    origin: tuple[str, str, int] | None = None  # Where it was in a model that is being edited.
 
 
 Action: TypeAlias = tuple[Outcome, ...]
@@ -45,11 +47,36 @@ class Table(NamedTuple):
         start = tuple(Outcome(number[s], Fraction(0), p) for s, p in mdp.start.items())
         return cls(states, mdp.gamma, start)
 
+    def traced(self, mdp: MDP) -> "Table":
+        """The table of ``mdp``, with each outcome marked so that ``renaming`` can follow edits."""
+        live = [state for state in mdp.states if mdp.actions(state)]
+        states = tuple(
+            tuple(
+                tuple(o._replace(origin=(s, a, i)) for i, o in enumerate(action))
+                for a, action in zip(mdp.actions(s), state, strict=True)
+            )
+            for s, state in zip(live, self.states, strict=True)
+        )
+        return self._replace(states=states)
+
+    def renaming(self) -> dict[Place, Place]:
+        """For each place of the traced model that the edits have left, its place in ``mdp()``."""
+        found: dict[Place, Place] = {("end",): ("end",)}
+        for s, state in enumerate(self.states):
+            for a, action in enumerate(state, 1):
+                merged = list(dict.fromkeys((o.next, o.reward) for o in action))
+                for after, reward, _, origin in action:
+                    if origin:
+                        found.setdefault(origin[:1], (f"s{s}",))
+                        found.setdefault(origin[:2], (f"s{s}", f"a{a}"))
+                        found.setdefault(origin, (f"s{s}", f"a{a}", merged.index((after, reward))))
+        return found
+
     def mdp(self) -> MDP:
         def shares(action: Action) -> dict[tuple[str, Fraction], Fraction]:
             total = sum(outcome.weight for outcome in action)
             found: dict[tuple[str, Fraction], Fraction] = {}
-            for after, reward, weight in action:
+            for after, reward, weight, _ in action:
                 key = "end" if after == END else f"s{after}", reward
                 found[key] = found.get(key, 0) + weight / total
             return found

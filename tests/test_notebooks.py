@@ -11,11 +11,13 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
+@pytest.mark.slow
 @each_notebook
 def test_notebook_runs(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any("image/png" in output.get("data", ()) for output in outputs(notebook))
+    kinds = {kind for output in outputs(notebook) for kind in output.get("data", ())}
+    assert kinds & {"image/png", "image/svg+xml"}
     assert not list(tmp_path.iterdir())
 
 

@@ -64,6 +64,7 @@ plugin_option = click.option(
     metavar="DIR",
     help="Write HTML, Markdown and JSON reports, and the counterexamples, to this folder.",
 )
+@click.option("--title", metavar="TEXT", help="The heading of the report and of the output.")
 @click.option("--list", "listing", is_flag=True, help="List the claims and test none.")
 @plugin_option
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use.  [default: all cores]")
@@ -97,6 +98,7 @@ def command(
     scope: str | None,
     seed: int,
     report: str | None,
+    title: str | None,
     listing: bool,
     plugins: Sequence[str],
     jobs: int | None,
@@ -127,6 +129,8 @@ def command(
 
             own = [claim for path in plugins for claim in proofs_check.load_plugin(path)]
         chosen = select(ids or own, own) or None
+        if listing and title is not None:
+            raise click.UsageError("--title heads a report, and --list makes none")
         if listing:
             _list(chosen or list(proofs_check.PAPER_CLAIMS.values()), as_json)
             return
@@ -149,18 +153,21 @@ def command(
         )
         campaign = _until_stopped(run, scheduler)
 
-        title = loaded.title + ", with costs and tau negated" * loaded.cost if loaded else None
+        model_name = loaded.title if loaded else None
+        if loaded and loaded.cost:
+            negated = "costs and tau" if summary.used(campaign, "tau") else "costs"
+            model_name = f"{loaded.title}, with {negated} negated"
         written = None
         try:
             if report is not None:  # First, in case the reader of our output goes away.
-                _write_report(campaign, title, Path(report))
+                _write_report(campaign, model_name, title, Path(report))
                 written = report
         finally:
             if as_json:
                 header = loaded.header() if loaded else {"model": None}
-                print_json(header | summary.campaign_json(campaign, written))
+                print_json(header | summary.campaign_json(campaign, written, title))
             else:
-                _print(campaign, title)
+                _print(campaign, model_name, title)
         broken = [finding for finding in campaign.findings if finding.error]
         for finding in broken:
             click.echo(escaped(f"Error in {finding.claim.id}: {finding.error}"), err=True)
@@ -200,9 +207,9 @@ def _check_folder(folder: Path) -> None:
         check_writable(folder / "counterexamples" / "ID.json")
 
 
-def _write_report(campaign: "Campaign", title: str | None, folder: Path) -> None:
+def _write_report(campaign: "Campaign", model: str | None, title: str | None, folder: Path) -> None:
     with finishing("writing the report"):
-        for name, text in proofs_check.report_files(campaign, model=title).items():
+        for name, text in proofs_check.report_files(campaign, model=model, title=title).items():
             (folder / name).parent.mkdir(exist_ok=True)
             write_whole(folder / name, text)
     click.echo(f"Wrote {folder / 'report.html'} and the files beside it.", err=True)
@@ -249,11 +256,11 @@ def _list(claims: Sequence["Claim"], as_json: bool) -> None:
         print_table([["Claim", "Kind", "Expected", "Place"], *rows])
 
 
-def _print(campaign: "Campaign", title: str | None) -> None:
+def _print(campaign: "Campaign", model: str | None, title: str | None) -> None:
     from proofs_check.reports import summary
 
-    if title:
-        print_lines([title, ""])
+    for heading in filter(None, [title, model]):
+        print_lines([heading, ""])
     if campaign.partial:
         print_lines([*_wrapped(summary.warning(campaign)), ""])
     if found := summary.standings(campaign):
@@ -261,7 +268,7 @@ def _print(campaign: "Campaign", title: str | None) -> None:
             print_lines([f"{each.name}: {each.standing}"])
             print_lines(_wrapped(each.wrong, "  ") + _wrapped(each.repair, "  Repair: "))
         print_lines([""])
-    for ladder in campaign.ladders:
+    for ladder in summary.ladders(campaign):
         print_lines([summary.ladder_title(ladder)])
         if ladder.sizes:
             print_table(summary.ladder_rows(ladder))
@@ -283,6 +290,7 @@ def _print(campaign: "Campaign", title: str | None) -> None:
         if witness := finding.counterexample:
             lines = [summary.setting(witness)]
             lines += summary.model_lines(witness.trial.case.mdp) if witness.trial.case else []
+            lines += summary.parameter_lines(witness)
             for caption, mdp in summary.other_models(witness):
                 lines += [f"{caption}:", *(f"  {line}" for line in summary.model_lines(mdp))]
             lines += [f"shrunk from {finding.origin}"] * (not campaign.ladders)

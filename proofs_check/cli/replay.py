@@ -47,6 +47,9 @@ def command(*, file: str, plugins: Sequence[str], as_json: bool) -> None:
         print_lines([f"{claim.id}: {claim.statement}", "", f"At {summary.setting(witness)}:"])
         if trial.case:
             print_table(summary.transition_rows(trial.case.mdp))
+        if rows := summary.parameter_rows(witness):
+            print_lines([""])
+            print_table(rows)
         for caption, mdp in summary.other_models(witness):
             print_lines(["", f"{caption}:"])
             print_table(summary.transition_rows(mdp))

@@ -10,15 +10,17 @@ from bpd_exact import MDP, escaped, model_json
 from bpd_exact.model.drawing import Picture, drawing, svg_text
 from proofs_check.campaign import Campaign
 from proofs_check.counterexamples import counterexample_json
-from proofs_check.reports import summary
-from proofs_check.reports.formulas import html_formulas, latex, latex_formulas
+from proofs_check.reports import formulas, summary
 
 DRAWN_STATES = 5  # The picture of a larger model would not fit a page.
 
 
-def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, str]:
-    """The text of every file of the report, by relative path. ``model`` names the user's model.
+def report_files(
+    campaign: Campaign, *, model: str | None = None, title: str | None = None
+) -> dict[str, str]:
+    """The text of every file of the report, by relative path.
 
+    ``model`` names the user's model, and ``title`` heads the report.
     The files depend only on the campaign, so one seed always gives the same report.
     """
     files, snippets = {}, {}
@@ -34,11 +36,11 @@ def report_files(campaign: Campaign, *, model: str | None = None) -> dict[str, s
                 files[f"{path}.model.json"] = _json(model_json(mdp))
                 if picture := _drawing(mdp):
                     files[f"{path}.svg"] = svg_text(picture)
+    words = {"model": model and escaped(model), "title": escaped(title or summary.title(campaign))}
     for name in ("report.html", "report.md"):
-        files[name] = _render(
-            name, campaign=campaign, model=model and escaped(model), snippets=snippets
-        )
-    files["report.json"] = _json({"model": model} | summary.campaign_json(campaign, folder=""))
+        files[name] = _render(name, campaign=campaign, snippets=snippets, **words)
+    document = summary.campaign_json(campaign, folder="", given_title=title)
+    files["report.json"] = _json({"model": model} | document)
     return files
 
 
@@ -67,16 +69,17 @@ def _environment(escape: Callable[[object], str] | None, **syntax: Any) -> jinja
         keep_trailing_newline=True,
         **syntax,
     )
-    environment.globals.update(summary=summary, drawing=_drawing, svg_text=svg_text)
-    environment.filters.update(html_formulas=html_formulas, latex_formulas=latex_formulas)
+    environment.globals.update(
+        summary=summary, drawing=_drawing, svg_text=svg_text, formulas=formulas
+    )
     return environment
 
 
 _ENVIRONMENTS = {
     "html": _environment(None),
-    "md": _environment(lambda text: escaped(text, "markdown")),
+    "md": _environment(formulas.markdown),
     "tex": _environment(
-        latex,
+        formulas.latex,
         block_start_string="<%",
         block_end_string="%>",
         variable_start_string="<<",

@@ -1,7 +1,7 @@
 """What every form of the report says, as JSON, sentences and rows of text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from fractions import Fraction
 from itertools import groupby, starmap
@@ -10,7 +10,6 @@ from typing import Any
 
 from bpd_exact import MDP, Outcome, escaped, exact_text
 from proofs_check.campaign import Campaign, LadderSizes
-from proofs_check.case import Case
 from proofs_check.claims import PAPER_CLAIMS
 from proofs_check.comparison import Comparison, brief, parameters_text, rounded
 from proofs_check.counterexamples import witness_json
@@ -32,6 +31,7 @@ EVIDENCE = (
     '"Refuted" rests on a counterexample in exact arithmetic, unless that is marked as simulated. '
     "A case is vacuous if it lies outside the claim's hypotheses."
 )
+MOSTLY_VACUOUS = '"Mostly vacuous" means that over nine cases in ten were, so the evidence is thin.'
 NOT_INDEPENDENT = (
     "The model is too large to enumerate, so the ladder and the engine are checked against each "
     "other and against exact solves, and sets are only sampled."
@@ -55,11 +55,14 @@ LEGEND = (
 )
 
 
-def campaign_json(campaign: Campaign, folder: str | None) -> dict[str, Any]:
+def campaign_json(
+    campaign: Campaign, folder: str | None, given_title: str | None
+) -> dict[str, Any]:
     """Paths of counterexamples begin with ``folder``, and are null if that is None."""
 
     def entry(finding: Finding) -> dict[str, Any]:
         claim, witness = finding.claim, finding.counterexample
+        tightest = None if witness else finding.tightest
         path = PurePath(folder or "", "counterexamples", f"{claim.id}.json")
         return claim_json(claim) | {
             "verdict": finding.verdict,
@@ -67,18 +70,20 @@ def campaign_json(campaign: Campaign, folder: str | None) -> dict[str, Any]:
             "failed": campaign.failed(finding),
             "examples": finding.examples,
             "vacuous": finding.vacuous,
+            "mostly_vacuous": finding.mostly_vacuous,
             "notes": finding.notes,
             "error": finding.error,
             "stages": list(map(asdict, finding.stages)),
             "origin": finding.origin or None,
             "features": {feature: finding.features[feature] for feature in FEATURES},
-            "tightest": None if witness or not finding.tightest else witness_json(finding.tightest),
-            "refutation": witness and witness_json(witness),
+            "tightest": tightest and witness_json(claim, tightest),
+            "refutation": witness and witness_json(claim, witness),
             "counterexample": path.as_posix() if witness and folder is not None else None,
         }
 
     return {
         "format": "bpd-claims/1",
+        "title": given_title or title(campaign),
         "seed": campaign.seed,
         "finished": campaign.finished,
         "partial": campaign.partial,
@@ -103,6 +108,31 @@ def claim_json(claim: Claim) -> dict[str, Any]:
     return {key: getattr(claim, key) for key in keys}
 
 
+def about_the_paper(campaign: Campaign) -> bool:
+    return any(finding.claim in PAPER_CLAIMS.values() for finding in campaign.findings)
+
+
+def title(campaign: Campaign) -> str:
+    return (
+        "Claims about bad-policy density, tested" if about_the_paper(campaign) else "Claims, tested"
+    )
+
+
+def used(campaign: Campaign, what: str) -> bool:
+    """Whether "tau" or "order" matters to some claim."""
+    return about_the_paper(campaign) or any(what in each.used for each in campaign.findings)
+
+
+def ladders(campaign: Campaign) -> Sequence[LadderSizes]:
+    """The ladders to show. One that failed makes the report partial, so it is always shown."""
+    relevant = used(campaign, "tau") and used(campaign, "order")
+    return [ladder for ladder in campaign.ladders if relevant or ladder.failed]
+
+
+def verdict(finding: Finding) -> str:
+    return f"{finding.verdict} (mostly vacuous)" if finding.mostly_vacuous else finding.verdict
+
+
 def paper_in_brief(campaign: Campaign) -> str:
     return in_brief(standings(campaign))
 
@@ -122,8 +152,8 @@ def groups(campaign: Campaign) -> dict[str, list[Finding]]:
 
 
 def tally(findings: Sequence[Finding]) -> str:
-    verdicts = Counter(finding.verdict for finding in findings)
-    return ", ".join(f"{verdicts[v]} {v}" for v in ("held", "refuted", "untested") if verdicts[v])
+    verdicts = Counter(map(verdict, findings))
+    return ", ".join(f"{count} {words}" for words, count in sorted(verdicts.items()))
 
 
 def warning(campaign: Campaign) -> str:
@@ -151,15 +181,19 @@ def headline(campaign: Campaign) -> str:
 
 
 def caveats(campaign: Campaign) -> str:
-    large = any(not ladder.case.enumerable for ladder in campaign.ladders)
-    return EVIDENCE + f" {NOT_INDEPENDENT}" * large
+    sentences = [EVIDENCE]
+    if any(finding.mostly_vacuous for finding in campaign.findings):
+        sentences.append(MOSTLY_VACUOUS)
+    if about_the_paper(campaign) and not all(each.case.enumerable for each in campaign.ladders):
+        sentences.append(NOT_INDEPENDENT)
+    return " ".join(sentences)
 
 
 def verdict_rows(findings: Sequence[Finding]) -> Rows:
     rows = [["Claim", "Kind", "Verdict", "Expected", "Cases", "Vacuous", "Place"]]
     for finding in findings:
         claim, tried = finding.claim, map(str, (finding.examples, finding.vacuous))
-        rows.append([claim.id, claim.kind, finding.verdict, claim.expected, *tried, claim.place])
+        rows.append([claim.id, claim.kind, verdict(finding), claim.expected, *tried, claim.place])
     return rows
 
 
@@ -189,8 +223,11 @@ def feature_rows(campaign: Campaign) -> Rows:
     total = sum(each.examples for stages in drawn for each in stages if each.stage == "random")
     if campaign.ladders or not total:
         return []
-    rows = [[name, str(seen[name]), f"{seen[name] / total:.0%}"] for name in FEATURES]
-    return [["The model or threshold has", "Cases", "Share"], *rows]
+    subject, features = "The model or threshold has", list(FEATURES)
+    if not used(campaign, "tau"):
+        subject, features = "The model has", [name for name in FEATURES if "tau" not in name]
+    rows = [[name, str(seen[name]), f"{seen[name] / total:.0%}"] for name in features]
+    return [[subject, "Cases", "Share"], *rows]
 
 
 def ladder_title(ladder: LadderSizes) -> str:
@@ -232,11 +269,12 @@ def transition_rows(mdp: MDP) -> Rows:
     return [["State", "Action", "Next", "Probability", "Reward"], *rows]
 
 
-def policy_rows(case: Case) -> Rows:
+def policy_rows(witness: Witness) -> Rows:
     """The value of each policy, if there are few enough to check by hand."""
-    if case.mdp.policies > 9 or not case.enumerable:
+    case = witness.trial.case
+    if not case or case.mdp.policies > 9 or not case.enumerable:
         return []
-    return [["Policy", "V", "Against tau"]] + [
+    rows = [["Policy", "V", "Against tau"]] + [
         [
             ", ".join(escaped(f"{s}: {a}") for s, a in case.policy(actions).items()),
             brief(value),
@@ -244,6 +282,39 @@ def policy_rows(case: Case) -> Rows:
         ]
         for actions, value in case.values.items()
     ]
+    return [row[:2] for row in rows] if "tau" in witness.trial.unused else rows
+
+
+def parameter_rows(witness: Witness) -> Rows:
+    """A column for each policy or function on states among the parameters."""
+    if not (witness.trial.case and (columns := witness.by_state)):
+        return []
+    rows = [
+        [escaped(state), *(_entry(column.get(state, "")) for column in columns.values())]
+        for state in witness.trial.case.mdp.states
+        if any(state in column for column in columns.values())
+    ]
+    if len(rows) > MAX_ROWS:
+        rows[MAX_ROWS:] = [[f"and {len(rows) - MAX_ROWS} more"] + [""] * len(columns)]
+    return [["State", *map(escaped, columns)], *rows]
+
+
+def parameter_lines(witness: Witness) -> list[str]:
+    """The same, in a line for each parameter."""
+    lines = []
+    for name, column in witness.by_state.items():
+        entries = "; ".join(f"{state}: {_entry(entry)}" for state, entry in column.items())
+        if len(column) > MAX_LINES:
+            entries = f"one entry for each of {len(column)} states, which --report saves"
+        lines.append(escaped(f"{name} = {{{entries}}}"))
+    return lines
+
+
+def _entry(entry: object) -> str:
+    """An action, a number, or the probabilities of actions."""
+    if isinstance(entry, Mapping):
+        return escaped(_either({action: p for action, p in entry.items() if p}))
+    return brief(entry) if isinstance(entry, int | Fraction) else escaped(entry)
 
 
 def side_rows(comparison: Comparison) -> Rows:
@@ -259,34 +330,49 @@ def side_rows(comparison: Comparison) -> Rows:
 
 
 def numbers(witness: Witness) -> str:
-    """The discount, the threshold and the parameters."""
+    """The discount, the threshold if it was used, and the parameters that are not shown apart."""
     case = witness.trial.case
     given = {"gamma": case.mdp.gamma, "tau": case.tau} if case else {}
-    return ", ".join(filter(None, map(parameters_text, [given, witness.trial.parameters])))
+    if "tau" in witness.trial.unused:
+        del given["tau"]
+    apart = witness.by_state.keys() | dict(witness.other_models).keys()
+    parameters = {k: v for k, v in witness.trial.parameters.items() if k not in apart}
+    return ", ".join(filter(None, map(parameters_text, [given, parameters])))
 
 
-def _start(mdp: MDP) -> str:
-    return " or ".join(s if p == 1 else f"{s} ({brief(p)})" for s, p in mdp.start.items())
+def _either(shares: Mapping[str, Fraction]) -> str:
+    """A distribution over names."""
+    return " or ".join(name if p == 1 else f"{name} ({brief(p)})" for name, p in shares.items())
+
+
+def model_names(witness: Witness) -> set[str]:
+    """The names of the states and actions of every model in the witness."""
+    models = [mdp for _, mdp in witness.other_models]
+    if witness.trial.case:
+        models.append(witness.trial.case.mdp)
+    return {name for mdp in models for s in mdp.states for name in (s, *mdp.actions(s))}
 
 
 def other_models(witness: Witness) -> list[tuple[str, MDP]]:
     """Each model besides the case's, after a caption."""
     return [
-        (escaped(f"{name} (gamma = {brief(mdp.gamma)}; start {_start(mdp)})"), mdp)
+        (escaped(f"{name} (gamma = {brief(mdp.gamma)}; start {_either(mdp.start)})"), mdp)
         for name, mdp in witness.other_models
     ]
 
 
 def names(witness: Witness) -> str:
-    """The start and the order, to follow ``numbers``."""
+    """The start, and the order if it was used, to follow ``numbers``."""
     if not (case := witness.trial.case):
         return ""
-    order = f"; order {', '.join(case.order)}" if 1 < len(case.order) <= 20 else ""
-    return escaped(f"; start {_start(case.mdp)}{order}")
+    text = f"; start {_either(case.mdp.start)}"
+    if "order" not in witness.trial.unused and 1 < len(case.order) <= 20:
+        text += f"; order {', '.join(case.order)}"
+    return escaped(text)
 
 
 def setting(witness: Witness) -> str:
-    """All that a case depends on, apart from its transitions."""
+    """All that a case depends on, apart from its transitions and what is shown by state."""
     return numbers(witness) + names(witness)
 
 
