@@ -24,6 +24,11 @@ def answer(result: dict) -> tuple[str, str]:
     return f"{low} to {high}", " to ".join(estimate["gpd_interval"]) if estimate else ""
 
 
+def is_chosen(model: str, tau: str, chosen: tuple[str, ...]) -> bool:
+    """Whether the command line names this question, as MODEL or MODEL@TAU, or names none."""
+    return not chosen or model in chosen or f"{model}@{tau}" in chosen
+
+
 def main(seconds: str = "60", *models: str) -> None:
     with (WORKLOADS / "zoo" / "questions.tsv").open() as file:
         questions = [*csv.DictReader(file, delimiter="\t"), *LONG_QUEUE]
@@ -31,7 +36,7 @@ def main(seconds: str = "60", *models: str) -> None:
     header("Model", "tau", "GPD", "Estimate", "Method", "Seconds", "MB", *["Other"] * bool(other))
     for question in questions:
         name = question["model"].removesuffix(".json")
-        if models and name not in models and f"{name}@{question['tau']}" not in models:
+        if not is_chosen(name, question["tau"], models):
             continue
         long = question in LONG_QUEUE
         model = question["model"] if long else f"zoo/{question['model']}"

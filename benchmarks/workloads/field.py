@@ -5,7 +5,6 @@ thresholds from field.tsv. ``python field.py FOLDER`` saves them all as model fi
 """
 
 import csv
-import json
 import sys
 from collections import Counter, deque
 from fractions import Fraction
@@ -14,11 +13,11 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import bpd_exact
 from bpd_exact import MDP
 
 GAMMA = Fraction(19, 20)
 MOVES = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-COLUMNS = ("state", "action", "next", "probability", "reward")
 
 
 class FieldQuestion(NamedTuple):
@@ -56,18 +55,8 @@ def model(name: str) -> MDP:
 
 def save(name: str, folder: Path) -> Path:
     """Write the named model to NAME.json in the folder."""
-    mdp = model(name)
-    document = {
-        "format": "bpd-mdp/1",
-        "gamma": str(mdp.gamma),
-        "start": {state: str(chance) for state, chance in mdp.start.items()},
-        "transitions": [
-            dict(zip(COLUMNS, map(str, transition), strict=True))
-            for transition in mdp.transitions()
-        ],
-    }
     path = Path(folder, f"{name}.json")
-    path.write_text(json.dumps(document))
+    bpd_exact.save(model(name), path)
     return path
 
 
