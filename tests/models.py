@@ -24,21 +24,27 @@ PALETTES = [
 def mdps(draw, gammas=GAMMAS, max_states=5, max_actions=3, branching=3, palettes=PALETTES):
     """Models with ragged actions, terminal and unreachable states, and loops at gamma 1."""
     states = range(draw(st.integers(1, max_states)))
-    rewards = st.sampled_from(draw(st.sampled_from(palettes)))
+    palette = draw(st.sampled_from(palettes))
 
-    def distribution():
-        targets = draw(st.lists(st.sampled_from(states), min_size=1, max_size=branching))
-        weights = [draw(st.integers(1, 3)) for _ in targets]
+    def chooser(most_choices):
+        """One draw of bytes makes many choices, since each draw is slow. Zeros choose simply."""
+        digits = iter(draw(st.binary(min_size=most_choices, max_size=most_choices)))
+        return lambda options: options[next(digits) % len(options)]
+
+    def distribution(choose):
+        targets = [choose(states) for _ in range(choose(range(1, branching + 1)))]
+        weights = [choose([1, 2, 3]) for _ in targets]
         return [(t, Fraction(w, sum(weights))) for t, w in zip(targets, weights, strict=True)]
 
-    transitions = [
-        (state, f"a{action}", target, probability, draw(rewards))
-        for state in states
-        for action in range(draw(st.sampled_from([2, *range(max_actions, -1, -1)])))
-        for target, probability in distribution()
-    ]
+    transitions = []
+    for state in states:
+        actions = draw(st.sampled_from([2, *range(max_actions, -1, -1)]))
+        for action in range(actions):
+            choose = chooser(1 + 3 * branching)
+            for target, probability in distribution(choose):
+                transitions.append((state, f"a{action}", target, probability, choose(palette)))
     start = {}
-    for state, probability in distribution():
+    for state, probability in distribution(chooser(1 + 3 * branching)):
         start[state] = start.get(state, 0) + probability
     mdp = MDP(transitions, gamma=draw(st.sampled_from(gammas)), start=start, states=states)
     try:
@@ -48,9 +54,19 @@ def mdps(draw, gammas=GAMMAS, max_states=5, max_actions=3, branching=3, palettes
     return mdp
 
 
+_enumerated = [None, []]  # The last model asked about, and its values.
+
+
+def policy_values(mdp):
+    """The value of each policy, by the reference. A test asks for one model's several times."""
+    if _enumerated[0] is not mdp:
+        _enumerated[:] = mdp, [value for _, value in enumerate_policies(mdp)]
+    return _enumerated[1]
+
+
 @st.composite
 def thresholds(draw, mdp):
     """A policy's exact value, or 10^-30 either side of it, or a round number."""
-    values = {value for _, value in enumerate_policies(mdp) if isinstance(value, Fraction)}
+    values = {value for value in policy_values(mdp) if isinstance(value, Fraction)}
     centre = draw(st.sampled_from([*sorted(values), Fraction(0), Fraction(1, 3)]))
     return centre + draw(st.sampled_from([0, 1, -1])) * Fraction(1, 10**30)

@@ -295,6 +295,7 @@ def test_whatever_mutant_is_accepted_is_true(tmp_path):
     assert min(fates[True], fates[False]) > 500
 
 
+@pytest.mark.slow
 def test_no_small_witness_proves_a_falsehood_at_gamma_1():
     chance, fates = random.Random(2), Counter()
     for _ in range(60):
@@ -309,6 +310,7 @@ def test_no_small_witness_proves_a_falsehood_at_gamma_1():
     assert min(fates.values()) > 0
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_leaves():
     def peak(depth):
         rows = [("s", "a", "s", "1", "0")]

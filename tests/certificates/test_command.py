@@ -121,6 +121,7 @@ def test_a_final_reward_that_the_model_lacks_is_noticed():
     assert "final rewards" in run("proof.jsonl", "--model", "plain.json", *options).stderr
 
 
+@pytest.mark.slow
 def test_a_limit_gives_status_3_and_no_verdict():
     certify(load("four-rooms"), ["0.1887"], "proof.jsonl")
     stopped = run("proof.jsonl", "--memory-limit", "0.01", "--json")

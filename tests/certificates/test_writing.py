@@ -22,6 +22,7 @@ from bpd_exact.certificates import limits
 from bpd_exact.certificates.tree import WitnessTree
 from bpd_exact.solving.policy_iteration import PolicyIteration
 from proofs_check.certificate import check
+from tests.effort import cases
 from tests.models import mdps, thresholds
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
@@ -44,19 +45,19 @@ def assert_matches_reference(mdp, taus, path):
     assert proved(mdp, taus, path) == [(c.below, c.equal, c.above) for c in expected]
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(mdps(), st.data())
 def test_any_model_is_certified(path, mdp, data):
     assert_matches_reference(mdp, [data.draw(thresholds(mdp)) for _ in range(2)], path)
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(mdps(gammas=[1], max_states=6, branching=2), st.data())
 def test_loops_and_infinite_values_are_certified(path, mdp, data):
     assert_matches_reference(mdp, [data.draw(thresholds(mdp)), -(10**30), 10**30], path)
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(mdps(), st.data())
 def test_wrong_floats_change_no_count(path, mdp, data):
     solve = PolicyIteration.solve
@@ -114,6 +115,7 @@ def test_slack_keeps_witnesses_short(path):
     assert units[-1] <= 10**23
 
 
+@pytest.mark.slow
 def test_numbers_of_more_than_4300_digits(path):
     huge = Fraction(10**4400 + 1, 3)
     rows = [("s", "a", "s", 1, huge), ("s", "b", "s", 1, 0)]

@@ -22,6 +22,7 @@ def test_a_common_side_gets_the_additive_method_by_name():
     assert "additive, 95% confidence, guaranteed" in result.stdout
 
 
+@pytest.mark.slow
 def test_json_keeps_every_digit_of_a_density_near_1():
     result = run(PLATEAU, "--tau", "0", "--method", "rare", "--samples", "8", "--json")
     document = json.loads(result.stdout)

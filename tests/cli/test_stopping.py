@@ -124,6 +124,7 @@ def test_a_signal_leaves_bounds_and_a_checkpoint(number, name, tmp_path):
     assert (tmp_path / "saved").exists()
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_stops_a_count_like_a_time_limit(tmp_path):
     pytest.importorskip("distributed")
     program = (

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import bpd_exact as bpd
 from bpd_exact.curves import integral
 from bpd_exact.solving import extremes
+from tests.effort import cases
 from tests.models import mdps, thresholds
 
 
@@ -22,7 +23,7 @@ def true_integral(values, low, high):
     return Fraction(sum(high - min(max(value, low), high) for value in values), len(values))
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(mdps())
 def test_all_values_agree_with_enumeration(mdp):
     values = values_of(mdp)
@@ -35,7 +36,7 @@ def test_all_values_agree_with_enumeration(mdp):
     assert whole.cumulative == true_integral(values, finite[0], finite[-1])
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(st.data(), mdps(max_states=4), st.integers(1, 5))
 def test_a_grid_encloses_what_all_values_give_exactly(data, mdp, steps):
     low, tau, high = sorted(data.draw(thresholds(mdp)) for _ in range(3))

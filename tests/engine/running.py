@@ -17,6 +17,7 @@ from bpd_exact.engine.scheduling.rules import Action, Step
 from bpd_exact.model.space import PolicySpace, space_of
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.runtime.deadline import current
+from tests.models import policy_values
 
 MEMORY = 10**9
 # Of a state's actions, in turn. The last sums to the first prime that a method would take.
@@ -24,7 +25,7 @@ WEIGHTS = [[1], [1], [2, 2, 1, 1], [37, 63], [1, 10**30, 3**70], [1, 10**400], [
 
 
 def expected(mdp, taus):
-    return truth([value for _, value in bpd.enumerate_policies(mdp)], taus)
+    return truth(policy_values(mdp), taus)
 
 
 def finished(method, reduced, workers=2):

@@ -57,6 +57,7 @@ def test_an_estimate_stands_within_the_bounds_if_it_is_asked_for(asked, monkeypa
         assert least <= low <= DENSE_GPD <= high <= most and high < 2 * low
 
 
+@pytest.mark.slow
 def test_the_command_labels_the_bounds_and_the_estimate(monkeypatch):
     search_and_sample(monkeypatch)
     arguments = ["count", str(DENSE), "--tau", "4.83", "--jobs", 1]

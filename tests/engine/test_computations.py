@@ -115,6 +115,7 @@ def test_an_impossible_memory_limit_is_refused(megabytes):
         bpd.count(bpd.chain(3), 0, memory_limit=megabytes)
 
 
+@pytest.mark.slow
 def test_a_cluster_runs_the_steps(monkeypatch):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}

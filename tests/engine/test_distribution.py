@@ -7,10 +7,11 @@ import bpd_exact as bpd
 from bpd_exact.engine.methods.parts.listing import distribution
 from bpd_exact.model.numbering import system_of
 from bpd_exact.solving.reduction import reduce
+from tests.effort import cases
 from tests.models import mdps
 
 
-@settings(max_examples=300)
+@settings(max_examples=cases(300))
 @given(st.one_of(mdps(), mdps(gammas=[1]), mdps(branching=1)))
 def test_the_distribution_is_that_of_enumeration(mdp):
     system = system_of(mdp)

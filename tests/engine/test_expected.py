@@ -14,7 +14,14 @@ WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
 ROWS = list(csv.DictReader((WORKLOADS / "expected.tsv").read_text().splitlines(), delimiter="\t"))
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['model']} at {row['tau'][:12]}")
+def case(row):
+    large = row["model"] in ("subset40.json", "subset200.json", "dense30.json", "lake5.json")
+    return pytest.param(row, marks=[pytest.mark.slow] if large else [])
+
+
+@pytest.mark.parametrize(
+    "row", list(map(case, ROWS)), ids=lambda row: f"{row['model']} at {row['tau'][:12]}"
+)
 def test_known_counts(row, monkeypatch):
     if row["model"].startswith("gym:"):
         pytest.importorskip("gymnasium")

@@ -15,11 +15,12 @@ from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.paths import Paths
 from bpd_exact.engine.methods.reachability import Reachability
+from tests.effort import cases
 from tests.engine.running import MEMORY, finished, offered, shuffled, spread, truth, weighed
 
 ZOO = Path(__file__).parents[2] / "benchmarks" / "workloads" / "zoo"
 QUESTIONS = list(csv.DictReader((ZOO / "questions.tsv").read_text().splitlines(), delimiter="\t"))
-SEEDS = range(int(os.environ.get("BPD_SEEDS", 120)))
+SEEDS = range(int(os.environ.get("BPD_SEEDS", cases(120))))
 
 
 def maze(rng, size):
@@ -79,6 +80,7 @@ def test_ties_agree_with_the_reference():
     assert compared > len(SEEDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "sweep", "search"), [(maze, PathSweep, Paths), (lake, TieSweep, Reachability)]
 )

@@ -97,6 +97,7 @@ def test_a_wrong_checkpoint_is_refused_and_kept(model, tau, change, message, tmp
     assert path.read_text() == text
 
 
+@pytest.mark.slow
 def test_a_killed_count_resumes_to_the_same_answer(tmp_path):
     path = tmp_path / "saved.json"
     program = (
@@ -152,6 +153,7 @@ def test_a_slow_search_hands_over_to_a_computation():
     assert "halves" in bpd.count(bpd.load("queue:n=40"), -50, jobs=1).method
 
 
+@pytest.mark.slow
 def test_counts_of_more_than_4300_digits_print_and_parse(tmp_path):
     arguments = ["count", "chain:n=15000", "--tau", "-3", "--checkpoint", tmp_path / "saved.json"]
     assert "(exact" in CliRunner().invoke(main, arguments).stdout
@@ -160,6 +162,7 @@ def test_counts_of_more_than_4300_digits_print_and_parse(tmp_path):
     assert result["above"] == bpd.exact_text(short.above * 2**14000)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_count():
     distributed = pytest.importorskip("distributed")
     import psutil

@@ -27,6 +27,7 @@ from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.solving.completion import optimum
 from bpd_exact.solving.reduction import reduce
+from tests.effort import cases
 from tests.engine.running import MEMORY, expected, finished, spread, truth
 from tests.models import PALETTES, mdps, thresholds
 
@@ -56,7 +57,7 @@ def kernel_for(system, bins):
     return kernel.CompiledKernel.of(system, bins, optimum(system, True), optimum(system, False))
 
 
-@settings(max_examples=300)
+@settings(max_examples=cases(300))
 @given(ANY, st.data(), BUDGETS, st.sampled_from([0, 64]))
 def test_completions(mdp, data, budget, exact_states):
     taus, reduced, bins = prepared(mdp, data)
@@ -68,7 +69,7 @@ def test_completions(mdp, data, budget, exact_states):
         assert counted(method, reduced, len(taus), budget) == expected(mdp, taus)
 
 
-@settings(max_examples=500)
+@settings(max_examples=cases(500))
 @given(
     st.one_of(ANY, mdps(max_states=7, max_actions=2)),
     st.data(),
@@ -87,7 +88,9 @@ def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, error):
 
 
 @pytest.mark.parametrize("gamma", ["9/10", "127/128", "0.99999999999999999999", "1/1000"])
-@pytest.mark.parametrize(("states", "actions"), [(12, 2), (6, 3), (4, 7)])
+@pytest.mark.parametrize(
+    ("states", "actions"), [pytest.param(12, 2, marks=pytest.mark.slow), (6, 3), (4, 7)]
+)
 def test_kernel_on_deeper_trees(states, actions, gamma, monkeypatch):
     monkeypatch.setattr(precision, "SWITCHED_ERROR", 1)  # Switches wherever their bound holds.
     mdp = bpd.random_mdp(states, actions, branching=4, seed=states, gamma=gamma)
@@ -124,7 +127,7 @@ def test_kernel_declines_probabilities_that_could_underflow():
     assert kernel_for(system, Bins([to_flint(1)], 0)) is None
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(st.one_of(ANY, mdps(max_states=7, max_actions=2)), st.data(), st.integers(1, 30))
 def test_dropping_light_boxes_gives_true_bounds(mdp, data, lightest):
     taus, reduced, bins = prepared(mdp, data)
@@ -135,7 +138,7 @@ def test_dropping_light_boxes_gives_true_bounds(mdp, data, lightest):
             assert all(some <= whole for some, whole in zip(known, right, strict=True))
 
 
-@settings(max_examples=400)
+@settings(max_examples=cases(400))
 @given(mdps(branching=1, max_states=6), st.data(), BUDGETS, st.sampled_from([0, 400]))
 def test_paths(mdp, data, budget, solved_states):
     taus, reduced, bins = prepared(mdp, data)
@@ -166,7 +169,7 @@ def test_paths_that_merge(step, gamma):
     assert merged == counted(kernel_for(reduced.system, bins), reduced, len(taus), Budget(60))
 
 
-@settings(max_examples=400)
+@settings(max_examples=cases(400))
 @given(st.one_of(ANY, mdps(max_states=7, max_actions=2)), BUDGETS, st.integers(0, 2))
 def test_reachability(mdp, budget, potential):
     reduced = reduce(system_of(mdp))
@@ -200,7 +203,7 @@ def side_by_side(draw):
     return mdp
 
 
-@settings(max_examples=200)
+@settings(max_examples=cases(200))
 @given(st.one_of(side_by_side(), ANY), st.data(), st.sampled_from([0, 1 << 20]))
 def test_sums(mdp, data, polynomial_bits):
     taus, reduced, bins = prepared(mdp, data)

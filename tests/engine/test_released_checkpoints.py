@@ -18,6 +18,7 @@ ROWS = list(csv.DictReader((SAVED / "counts.tsv").read_text().splitlines(), deli
 NAMES = list(dict.fromkeys(row["checkpoint"] for row in ROWS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_released_checkpoint_resumes_and_can_be_read_again(name, tmp_path):
     rows = [row for row in ROWS if row["checkpoint"] == name]

@@ -12,6 +12,7 @@ from bpd_exact.estimators import additive, classifier
 from bpd_exact.estimators.intervals import binomial_interval
 from bpd_exact.model.numbering import system_of
 from bpd_exact.runtime.deadline import Deadline
+from tests.effort import cases
 from tests.models import mdps, thresholds
 
 
@@ -19,7 +20,7 @@ def bandit(*rewards):
     return bpd.MDP([(0, a, 0, 1, r) for a, r in enumerate(rewards)], gamma=0, start=0)
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(st.one_of(mdps(), mdps(gammas=[1])), st.data())
 def test_every_policy_is_ranked_as_the_reference_ranks_it(mdp, data):
     taus = sorted({data.draw(thresholds(mdp)) for _ in range(2)} | {Fraction(-(10**500))})

@@ -17,6 +17,7 @@ from bpd_exact.estimators.rare.walking import Walking
 from bpd_exact.model.numbering import system_of
 from bpd_exact.solving.linear import policy_value
 from bpd_exact.solving.reduction import reduce
+from tests.effort import cases
 from tests.models import PALETTES, mdps, thresholds
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
@@ -39,7 +40,7 @@ def close(result, gpd, factor=1.25):
     return result.trusted and not result.guaranteed and 1 / factor < rarer < factor
 
 
-@settings(max_examples=120)
+@settings(max_examples=cases(120))
 @given(MODELS, st.data())
 def test_a_sweep_classifies_each_policy_that_it_passes_as_exact_arithmetic_does(mdp, data):
     system, tau, good = reduced(mdp), data.draw(thresholds(mdp)), data.draw(st.booleans())
@@ -64,8 +65,9 @@ def test_a_sweep_classifies_each_policy_that_it_passes_as_exact_arithmetic_does(
             assert (found[state] == HIT) == ((value > tau) == good)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Tempering, Walking])
-@settings(max_examples=35)
+@settings(max_examples=cases(35))
 @given(MODELS, st.data())
 def test_both_samplers_agree_with_enumeration(kind, mdp, data):
     tau, good = data.draw(thresholds(mdp)), data.draw(st.booleans())
@@ -77,7 +79,7 @@ def test_both_samplers_agree_with_enumeration(kind, mdp, data):
     assert abs(shares.mean() - (gpd if good else 1 - gpd)) <= shares.std() + 0.01
 
 
-@settings(max_examples=30)
+@settings(max_examples=cases(30))
 @given(mdps(), st.data())
 def test_any_model_gets_an_answer_or_a_stated_limit(mdp, data):
     tau = data.draw(thresholds(mdp))
@@ -91,6 +93,7 @@ def test_any_model_gets_an_answer_or_a_stated_limit(mdp, data):
     assert result.gpd_interval[0] <= gpd <= result.gpd_interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "tau", "gpd", "sampler"),
     [

@@ -21,6 +21,7 @@ from bpd_exact.model.space import space_of
 from bpd_exact.runtime.deadline import Deadline
 from bpd_exact.runtime.workers import Workers
 from bpd_exact.solving.floats import FloatsFail
+from tests.effort import cases
 from tests.models import PALETTES, mdps, thresholds
 from tests.spaces.test_reference import COUPLED, near
 
@@ -41,7 +42,7 @@ def compiled_ranks(system, taus, policies):
         return [-1] * len(policies)
 
 
-@settings(max_examples=100)
+@settings(max_examples=cases(100))
 @given(st.one_of(mdps(), MODELS), st.data())
 def test_compiled_ranks_are_right_or_unclear(mdp, data):
     taus = sorted({data.draw(thresholds(mdp)) for _ in range(2)} | {Fraction(1, 2)})
@@ -52,7 +53,7 @@ def test_compiled_ranks_are_right_or_unclear(mdp, data):
         assert rank in (-1, sum(value > tau for tau in taus))
 
 
-@settings(max_examples=100)
+@settings(max_examples=cases(100))
 @given(MODELS, st.data())
 def test_a_search_to_the_end_finds_each_side(mdp, data):
     tau = data.draw(thresholds(mdp))
@@ -61,7 +62,7 @@ def test_a_search_to_the_end_finds_each_side(mdp, data):
     assert searched_share(mdp, tau, False) == pytest.approx(1 - gpd, abs=1e-9)
 
 
-@settings(max_examples=100)
+@settings(max_examples=cases(100))
 @given(COUPLED, st.data())
 def test_it_does_so_under_groups_and_horizons(case, data):
     space, policies = case

@@ -123,6 +123,7 @@ def test_the_papers_grid():
     assert (found.gpd, found.advice.gpd) == (Fraction(1, 512), Fraction(1, 128))
 
 
+@pytest.mark.slow
 def test_four_rooms_agree_with_counts():
     rooms, tau = bpd.load("four-rooms"), Fraction("0.1887")
     found = bpd.explain(rooms, tau)

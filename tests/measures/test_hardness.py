@@ -5,6 +5,7 @@ from fractions import Fraction
 from hypothesis import given, settings
 
 import bpd_exact as bpd
+from tests.effort import cases
 from tests.models import GAMMAS, PALETTES, mdps
 
 DISCOUNTED = [gamma for gamma in GAMMAS if gamma < 1]
@@ -17,7 +18,7 @@ def fastest_time(mdp, source, target):
     return -max(value for _, value in bpd.enumerate_policies(journey))
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(mdps(gammas=[0], max_states=4, max_actions=2, palettes=PALETTES[:1]))
 def test_diameter_agrees_with_enumeration(mdp):
     pairs = itertools.product(mdp.states, repeat=2)
@@ -32,7 +33,7 @@ def test_diameters_of_known_models():
     assert 2 < bpd.diameter(mdp) == max(fastest_time(mdp, *pair) for pair in pairs) < math.inf
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(mdps(gammas=DISCOUNTED))
 def test_measures_follow_their_definitions(mdp):
     best, table = bpd.optimal_values(mdp), bpd.optimal_action_values(mdp)

@@ -11,6 +11,7 @@ import bpd_exact as bpd
 from bpd_exact.cli.main import main
 from bpd_exact.measures import hardness
 from bpd_exact.solving import extremes
+from tests.effort import cases
 from tests.models import mdps
 
 
@@ -28,7 +29,7 @@ def large(monkeypatch):
     monkeypatch.setattr(hardness, "QUICK_RANDOM_STATES", 0)
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(mdps())
 def test_extremes_and_their_policies_agree_with_enumeration(mdp):
     values = [value for _, value in bpd.enumerate_policies(mdp)]

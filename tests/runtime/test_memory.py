@@ -170,6 +170,7 @@ def test_a_memory_error_with_no_deadline_stays_one():
         exhaust()
 
 
+@pytest.mark.slow
 def test_the_memory_of_a_child_counts():
     program = f"import time; held = b'x' * 600_000_000; time.sleep({LONG})"
     with Deadline(preemptive=True) as deadline, pytest.raises(Stopped):

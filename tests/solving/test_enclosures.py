@@ -16,6 +16,7 @@ from bpd_exact.solving.enclosures import enclose_best
 from bpd_exact.solving.floats import FloatsFail, FloatSystem
 from bpd_exact.solving.linear import policy_value
 from bpd_exact.solving.optimise import maximise
+from tests.effort import cases
 from tests.models import PALETTES, mdps
 
 ORDINARY = mdps(gammas=[Fraction(9, 10), 1, 1], max_states=7, palettes=PALETTES[:4])
@@ -45,7 +46,7 @@ def check(system, hint=None):
             assert low <= min(values) <= max(values) <= high
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(mdps(), st.data())
 def test_enclosures_hold_the_extreme_value_and_their_policy(mdp, data):
     system = system_of(mdp)
@@ -53,7 +54,7 @@ def test_enclosures_hold_the_extreme_value_and_their_policy(mdp, data):
     check(system.restricted([(0, hint[0])]), hint)
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(ORDINARY)
 def test_floats_suffice_for_ordinary_numbers(floats_only, mdp):
     check(system_of(mdp))
@@ -81,7 +82,7 @@ def test_total_reward_is_enclosed_where_policies_can_delay_for_ages(floats_only,
     assert high - low < fmpq(1, 10**5)
 
 
-@settings(max_examples=100)
+@settings(max_examples=cases(100))
 @given(mdps(gammas=[1], palettes=PALETTES[:4]))
 def test_the_bounds_for_delay_hold_in_any_model(mdp):
     system = system_of(mdp)

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpd_exact as bpd
+from tests.effort import cases
 from tests.models import mdps
 
 
-@settings(max_examples=400)
+@settings(max_examples=cases(400))
 @given(st.one_of(mdps(), mdps(gammas=[1])), st.data())
 def test_values_and_completions_agree_with_enumeration(mdp, data):
     everything = list(bpd.enumerate_policies(mdp))

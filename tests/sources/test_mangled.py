@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bpd_exact import BPDError, load
+from tests.effort import cases
 from tests.sources.test_arrays import P, R
 from tests.sources.test_native import TEXT
 from tests.sources.test_tables import CLEAN, GERMAN
@@ -45,7 +46,7 @@ def check(name, **options):
 @pytest.mark.parametrize(
     ("name", "text"), [("m.json", TEXT), ("m.csv", CLEAN), ("m.tsv", GERMAN)], ids=range(3)
 )
-@settings(max_examples=300)
+@settings(max_examples=cases(300))
 @given(EDITS)
 def test_text(tmp_path, name, text, edits):
     (tmp_path / name).write_bytes(mangled(text.encode(), edits))
@@ -65,7 +66,7 @@ def test_archives(tmp_path, edits):
     st.sampled_from([(), (0,), (3,), (3, 2), (2, 3, 3), (0, 0, 0), (1, 1, 1, 1)]),
     st.sampled_from(["?", "u1", "f2", "c8", "U3", "S3", "M8[s]", "m8[s]", "i4,i4", "V2"]),
 )
-@settings(max_examples=350)
+@settings(max_examples=cases(350))
 def test_arrays_of_any_kind(tmp_path, key, shape, dtype):
     arrays = {"P": P, "R": R, "gamma": 0.9, "start": 0, key: np.ones(shape, "i1").astype(dtype)}
     np.savez(tmp_path / "m.npz", **arrays)

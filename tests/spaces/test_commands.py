@@ -68,6 +68,7 @@ def test_a_prior_gives_probabilities_and_counts_the_policies_that_it_allows():
     assert answer("count", GRID, "--tau", 9, "--prior", "up=0")["policies"] == str(3**11)
 
 
+@pytest.mark.slow
 def test_the_lake_as_gymnasium_scores_it():
     pytest.importorskip("gymnasium")
     taus = "--tau", "0.7", "--tau", "0.5", "--tau", "0.1"
@@ -199,6 +200,7 @@ def test_a_stopped_count_gives_bounds_and_resumes(tmp_path):
         bpd.count(bpd.PolicySpace(space.mdp, horizon=41, prior={"up": 3}), 0, checkpoint=file)
 
 
+@pytest.mark.slow
 def test_spaces_travel_to_dask_workers():
     distributed = pytest.importorskip("distributed")
     grid, rows = bpd.grid(slip="1/5"), {state: state[-1] for state in bpd.grid().states}

@@ -19,10 +19,11 @@ from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.estimators.classifier import Classifier
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.solving import coupled, extremes
+from tests.effort import cases
 from tests.engine.running import MEMORY, finished
 from tests.models import mdps
 
-EXAMPLES = int(os.environ.get("BPD_SEEDS", 120))
+EXAMPLES = int(os.environ.get("BPD_SEEDS", cases(120)))
 WEIGHTS = st.sampled_from([1, 2, 0, 37, "1/3", 10**7, 10**30])
 
 
@@ -203,7 +204,7 @@ def test_the_kernel_carries_weights_past_a_float(prior, gamma):
     assert finished(kernel, plan.reduced) == [weights(space, policies, tau) for tau in taus]
 
 
-@settings(max_examples=40)
+@settings(max_examples=cases(40))
 @given(spaces(prior=st.none(), groups=st.none(), timed=st.just(False)))
 def test_the_uniform_policy_is_what_full_noise_leaves(case):
     space, _ = case

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
+from tests.effort import cases
 from tests.models import PALETTES, mdps, thresholds
 
 GAMMA = sympy.Symbol("gamma")
@@ -36,7 +37,7 @@ def sides(count):
     return count.below, count.equal, count.above
 
 
-@settings(max_examples=80)
+@settings(max_examples=cases(80))
 @given(st.data(), mdps(gammas=DISCOUNTS, max_states=4, palettes=PALETTES[:4]))
 def test_sweep_agrees_with_enumeration_at_and_around_every_breakpoint(data, mdp):
     tau = data.draw(thresholds(mdp))
@@ -102,7 +103,7 @@ def test_a_gamma_inside_an_isolating_interval_is_placed_exactly():
     assert (result.at("0.7071067811865475").bpd, result.at("0.7071067811865476").bpd) == (1, 0)
 
 
-@settings(max_examples=30)
+@settings(max_examples=cases(30))
 @given(st.data(), mdps(gammas=DISCOUNTS))
 def test_symbolic_value_is_the_value(data, mdp):
     policy = {s: data.draw(st.sampled_from(mdp.actions(s))) for s in mdp.states if mdp.actions(s)}
