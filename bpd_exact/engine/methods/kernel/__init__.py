@@ -6,9 +6,12 @@ from flint import fmpq
 
 from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Search, Wanted
 from bpd_exact.engine.members import Members
+from bpd_exact.model.system import System
 
 # The kernel keeps a dense table for each depth. Larger systems take the sparse method.
-MOST_STATES, MOST_ENTRIES = 128, 1 << 24
+MOST_STATES = 128
+MOST_ENTRIES = 1 << 24
+ENTRY_BYTES = 16
 HUGE = 1000  # Times the largest reward.
 
 
@@ -21,22 +24,23 @@ class Kernel(Search):
 
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
-        system, states = question.system, len(question.system.rows)
+        system = question.system
+        states = len(system.rows)
         entries = states**2 * sum(map(len, system.rows))
-        if not 0 < states <= MOST_STATES or entries > min(MOST_ENTRIES, question.memory // 16):
+        if not 0 < states <= MOST_STATES:
             return
-        # Where values can be infinite, one huge threshold would widen the windows for all.
-        huge = HUGE * max(abs(row.reward) for rows in system.rows for row in rows)
-        for far in (False, True):
-            bins = question.bins(
-                [t for t in thresholds if far == (system.endless and abs(t) > huge)]
-            )
-            if bins.of(question.best.low) != bins.of(question.worst.low):
-                from bpd_exact.engine.methods.kernel.method import CompiledKernel
+        if entries > MOST_ENTRIES or ENTRY_BYTES * entries > question.memory:
+            return
+        for group in _searched_together(system, thresholds):
+            bins = question.bins(group)
+            if bins.of(question.best.low) == bins.of(question.worst.low):
+                continue
+            from bpd_exact.engine.methods.kernel.method import CompiledKernel
 
-                if method := CompiledKernel.of(system, bins, question.best, question.worst):
-                    method.unit_bytes = 16 * entries
-                    yield method
+            method = CompiledKernel.of(system, bins, question.best, question.worst)
+            if method is not None:
+                method.unit_bytes = ENTRY_BYTES * entries
+                yield method
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
@@ -45,3 +49,13 @@ class Kernel(Search):
         from bpd_exact.engine.methods.kernel.members import kernel_members
 
         return kernel_members(question, wanted)
+
+
+def _searched_together(system: System, thresholds: Sequence[fmpq]) -> list[list[fmpq]]:
+    """Where values can be infinite, huge thresholds go apart: they would widen every window."""
+    if not system.endless:
+        return [list(thresholds)]
+    huge = HUGE * max(abs(row.reward) for rows in system.rows for row in rows)
+    usual = [tau for tau in thresholds if abs(tau) <= huge]
+    far = [tau for tau in thresholds if abs(tau) > huge]
+    return [usual, far]
