@@ -15,11 +15,10 @@ from bpd_exact.engine.methods.cuts.intervals import Intervals
 from bpd_exact.engine.methods.greedy import Greedy
 from bpd_exact.engine.methods.parts.exact import ThoroughParts
 from bpd_exact.engine.scheduling import plan
-from tests.effort import cases
 from tests.engine.running import finished, offered, shuffled, spread, truth, weighed
 
 QUEUE = Path(__file__).parents[2] / "benchmarks" / "workloads" / "zoo" / "queue44.json"
-SEEDS = range(int(os.environ.get("BPD_SEEDS", cases(60))))
+SEEDS = range(int(os.environ.get("BPD_SEEDS", 60)))
 NEAR = Fraction(1, 10**30)
 
 
@@ -56,7 +55,7 @@ def extreme(rng):
     return branching(rng, gammas, rewards, [1, 1, rng.choice([10**4, 10**16, 10**160, 10**320])])
 
 
-@pytest.mark.parametrize("model", [usual, extreme])
+@pytest.mark.parametrize("model", [usual, pytest.param(extreme, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", [ThoroughParts, Halves, Intervals, Greedy])
 @pytest.mark.filterwarnings("error")
 def test_agreement_with_the_reference(kind, model, monkeypatch):

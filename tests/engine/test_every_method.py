@@ -23,6 +23,7 @@ MODELS = st.one_of(mdps(), mdps(gammas=[1]), mdps(branching=1), mdps(max_states=
 
 def test_every_method_that_applies_agrees_with_the_reference(monkeypatch):
     monkeypatch.setattr(Intervals, "steps", 4)
+    monkeypatch.setattr("bpd_exact.engine.methods.cuts.pairing.SAMPLED", 256)
     used = set()
 
     @settings(max_examples=int(os.environ.get("BPD_SEEDS", 200)))
