@@ -1,6 +1,6 @@
 """The numbered form of a space in which one choice holds for several states, or for H steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +26,7 @@ class Coupled:
 
     @cached_property
     def choice_of(self) -> dict[int, int]:
+        """The choice of each state that has one."""
         return {state: choice for choice, states in enumerate(self.members) for state in states}
 
     @property
@@ -38,10 +39,20 @@ class Coupled:
         made = ((state, pick) for choice, pick in picks.items() for state in self.members[choice])
         return self.relaxed.restricted(made)
 
+    def acting(self, system: System) -> list[int]:
+        """The states in which some policy acts before the horizon, nearest to the start first.
+
+        ``system`` is the relaxed one, perhaps with fewer rows.
+        """
+        return within(system, None if self.horizon is None else self.horizon - 1)
+
+    def choices_at(self, states: Iterable[int]) -> list[int]:
+        """The choices that are made in these states, each once and in their order."""
+        return list(dict.fromkeys(self.choice_of[s] for s in states if s in self.choice_of))
+
     def open_choices(self, picks: Mapping[int, int]) -> list[int]:
         """The choices that can still matter, nearest to the start first."""
-        states = within(self.restricted(picks), None if self.horizon is None else self.horizon - 1)
-        met = dict.fromkeys(self.choice_of[state] for state in states if state in self.choice_of)
+        met = self.choices_at(self.acting(self.restricted(picks)))
         return [choice for choice in met if choice not in picks and len(self.weights[choice]) > 1]
 
     def choices_only(self) -> System:

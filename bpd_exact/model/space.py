@@ -75,11 +75,9 @@ class PolicySpace:
         if self.groups is None and self.mdp.observations:
             vars(self)["groups"] = self.mdp.observations
         for name in "prior", "groups":
-            if (given := getattr(self, name)) is not None:
-                if not isinstance(given, Mapping):
-                    raise BPDError(f"{name} must be a mapping, not {type(given).__name__}")
-                copy = {k: dict(v) if isinstance(v, Mapping) else v for k, v in given.items()}
-                vars(self)[name] = copy
+            given = getattr(self, name)
+            if given is not None:
+                vars(self)[name] = _copied(given, name)
         if self.prior or self.groups:
             vars(self)["_choices"] = choices_of(self.mdp, self.prior or {}, self.groups or {})
 
@@ -99,6 +97,7 @@ class PolicySpace:
 
     @property
     def _copies(self) -> int:
+        """How many times a policy makes each choice."""
         return self.horizon if self.timed and self.horizon else 1
 
     @cached_property
@@ -134,9 +133,14 @@ class PolicySpace:
     @cached_property
     def used(self) -> list[str]:
         """The keys of ``OPTIONS`` that make this differ from the space of all policies."""
-        shared = any(len(choice.states) > 1 for choice in (self._choices or {}).values())
-        given = self.prior is not None, shared, self.noise, self.horizon and not self.timed
-        return [name for name, on in zip(OPTIONS, (*given, self.timed), strict=True) if on]
+        in_use = {
+            "prior": self.prior is not None,
+            "groups": any(len(choice.states) > 1 for choice in (self._choices or {}).values()),
+            "noise": self.noise != 0,
+            "horizon": self.horizon is not None and not self.timed,
+            "timed": self.timed,
+        }
+        return [name for name in OPTIONS if in_use[name]]
 
     def refuse(self, what: str, *options: str) -> None:
         """Raise an error if any of these options is in use."""
@@ -174,7 +178,10 @@ class PolicySpace:
 
     @cached_property
     def system(self) -> System:
-        """The numbered form otherwise: a row in each state, which weighs its ``copies``."""
+        """The numbered model, in which a policy takes one row in each state, weighed by ``copies``.
+
+        There is none under groups or a stationary horizon.
+        """
         self.refuse("this", "groups", "horizon")
         system = system_of(self.model)
         if self.weight == self.policies:
@@ -228,8 +235,12 @@ class PolicySpace:
 
     def __repr__(self) -> str:
         words = [name for name in self.used if name in ("prior", "groups")]
-        words += [f"noise {brief_text(Fraction(self.noise))}"] * bool(self.noise)
-        words += [f"horizon {self.horizon}"] * bool(self.horizon) + ["timed"] * self.timed
+        if self.noise:
+            words.append(f"noise {brief_text(Fraction(self.noise))}")
+        if self.horizon:
+            words.append(f"horizon {self.horizon}")
+        if self.timed:
+            words.append("timed")
         return f"<PolicySpace: {brief_text(self.policies)} policies; {', '.join(words) or 'all'}>"
 
 
@@ -238,6 +249,7 @@ Model: TypeAlias = MDP | PolicySpace
 
 
 def space_of(model: Model) -> PolicySpace:
+    """The space itself, or that of all the policies of an MDP."""
     return model if isinstance(model, PolicySpace) else PolicySpace(model)
 
 
@@ -253,5 +265,13 @@ def _checked_horizon(horizon: object, timed: bool) -> int | None:
     return int(horizon)
 
 
+def _copied(given: object, name: str) -> dict[Any, Any]:
+    """A copy of a prior or of groups, which later changes to the caller's own do not reach."""
+    if not isinstance(given, Mapping):
+        raise BPDError(f"{name} must be a mapping, not {type(given).__name__}")
+    return {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
+
+
 def _product(factors: Iterable[int], power: int) -> int:
+    """The product of the factors, to this power. Equal factors make one quick power."""
     return math.prod(pow(factor, times * power) for factor, times in Counter(factors).items())

@@ -17,12 +17,14 @@ def noisy(mdp: MDP, noise: Fraction) -> MDP:
     for state in mdp.states:
         rows = {action: mdp.outcomes(state, action) for action in mdp.actions(state)}
         redrawn = _mixed((noise / len(rows), row) for row in rows.values())
-        check_size(transitions=(transitions := transitions + len(rows) * len(redrawn)))
+        transitions += len(rows) * len(redrawn)
+        check_size(transitions=transitions)
         table[state] = {a: _mixed([(1 - noise, row), (1, redrawn)]) for a, row in rows.items()}
     return with_table(mdp, table)
 
 
 def _mixed(rows: Iterable[tuple[Fraction | int, Iterable[Outcome]]]) -> tuple[Outcome, ...]:
+    """The outcomes of taking each row with its probability."""
     check()
     shares: dict[tuple[str, Fraction], Fraction] = defaultdict(Fraction)
     for share, row in rows:
@@ -33,8 +35,10 @@ def _mixed(rows: Iterable[tuple[Fraction | int, Iterable[Outcome]]]) -> tuple[Ou
 
 def final_rewards(mdp: MDP) -> dict[str, Fraction]:
     """What states are worth once the horizon has passed: a target of ``reach`` still pays."""
-    paying = (state for state in mdp.states if pays_after_arrival(mdp) and mdp.actions(state))
-    rewards = {state: mdp.outcomes(state, mdp.actions(state)[0])[0].reward for state in paying}
+    if not pays_after_arrival(mdp):
+        return {}
+    acting = (state for state in mdp.states if mdp.actions(state))
+    rewards = {state: mdp.outcomes(state, mdp.actions(state)[0])[0].reward for state in acting}
     return {state: reward for state, reward in rewards.items() if reward}
 
 

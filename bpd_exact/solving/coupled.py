@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from flint import fmpq
 
-from bpd_exact.model.coupled import Coupled, within
+from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import SystemValue
 from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.steps import horizon_value
@@ -21,17 +21,24 @@ if TYPE_CHECKING:
     from bpd_exact.solving.step_floats import StepFloats
 
 QUICK_WORK = 300_000  # Exact operations that take less time than loading the float libraries.
-BATCH, BATCH_WORK, BATCH_STATES = 4096, 3 * 10**7, 30_000
+SOLVE_STEPS = 20  # With no horizon, an exact solve costs about as much as so many steps.
+BATCH = 4096  # The most policies that are enclosed at once.
+BATCH_WORK, BATCH_STATES = 3 * 10**7, 30_000  # Their total size, with a horizon and without.
 
 
 class CoupledValues:
-    """A policy is a row of picks, one for each choice."""
+    """Values in a coupled space. A policy is a row of picks, and a box some picks by choice."""
 
     def __init__(self, coupled: Coupled) -> None:
         self.coupled, self._horizon = coupled, coupled.horizon
         moves = sum(len(row.moves) + 1 for rows in coupled.relaxed.rows for row in rows)
-        self.work = moves * (self._horizon or 20)  # Of bounding one box exactly, roughly.
+        self.work = moves * (self._horizon or SOLVE_STEPS)  # Of bounding one box exactly, roughly.
         self.small = self.work * math.prod(map(len, coupled.weights)) <= QUICK_WORK
+
+    @property
+    def _in_floats(self) -> bool:
+        """Whether floats can hold the space, and would repay their loading."""
+        return not self.small and (self._horizon is None or self._steps is not None)
 
     def extreme(self, picks: Mapping[int, int], best: bool) -> SystemValue:
         """The exact bound on a box. It is the value of all its policies if no choice is open."""
@@ -49,31 +56,33 @@ class CoupledValues:
         return self._bounds({})
 
     def _bounds(self, picks: Mapping[int, int]) -> tuple[SystemValue, SystemValue]:
-        if self.small or (self._horizon and not self._steps):
+        if not self._in_floats:
             return self.extreme(picks, False), self.extreme(picks, True)
         if not self._steps:
             system = self.coupled.restricted(picks)
             system = system.on(system.reachable())
-            return optimum(system, False, enough=any_bounds).low, optimum(
-                system, True, enough=any_bounds
-            ).high
+            worst = optimum(system, best=False, enough=any_bounds)
+            best = optimum(system, best=True, enough=any_bounds)
+            return worst.low, best.high
         import numpy as np
 
         row = np.array([picks.get(c, -1) for c in range(len(self.coupled.weights))], np.int64)
         (low, _), (_, high) = self._steps.enclose(self._steps.extremes(row))
         ends = fmpq(*low.as_integer_ratio()), fmpq(*high.as_integer_ratio())
-        if spacing := self.spacing:
+        spacing = self.spacing
+        if spacing:
             return (ends[0] / spacing).ceil() * spacing, (ends[1] / spacing).floor() * spacing
         return ends
 
     def exact(self, picks: Sequence[int]) -> SystemValue:
+        """The value of one policy."""
         return self.extreme(dict(enumerate(picks)), True)
 
     def behaviour(self, picks: Sequence[int]) -> frozenset[Hashable]:
         """What the policy does wherever it goes, which decides its value."""
-        chain, choice_of = self.coupled.restricted(dict(enumerate(picks))), self.coupled.choice_of
-        states = within(chain, self._horizon and self._horizon - 1)
-        return frozenset((choice_of[s], picks[choice_of[s]]) for s in states if s in choice_of)
+        coupled = self.coupled
+        chain = coupled.restricted(dict(enumerate(picks)))
+        return frozenset((c, picks[c]) for c in coupled.choices_at(coupled.acting(chain)))
 
     def enclose(self, policies: "Indices") -> tuple["Floats", "Floats"]:
         """Proved bounds on each value, which are infinite where floats fail."""
@@ -90,7 +99,7 @@ class CoupledValues:
     @cached_property
     def batch(self) -> int:
         """How many policies to enclose at once."""
-        if self.small or (self._horizon and not self._steps):
+        if not self._in_floats:
             return 0
         if self._steps:
             return min(BATCH, BATCH_WORK // self._steps.work)

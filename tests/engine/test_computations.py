@@ -15,7 +15,7 @@ from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.cuts.halves import Halves
 from bpd_exact.engine.methods.cuts.intervals import Intervals
 from bpd_exact.engine.methods.frontier.paths import PathSweep
-from bpd_exact.engine.methods.frontier.sweep import Sweep
+from bpd_exact.engine.methods.frontier.sweep import FrontierSweep
 from bpd_exact.engine.methods.frontier.ties import TieSweep
 from bpd_exact.engine.methods.greedy import Greedy
 from bpd_exact.engine.methods.parts.exact import ThoroughParts
@@ -65,7 +65,7 @@ def test_a_time_limit_ends_a_long_computation(monkeypatch):
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_a_checkpoint_keeps_finished_steps(kind, tmp_path, monkeypatch):
     begin_with(monkeypatch, kind)
-    monkeypatch.setattr(Sweep, "batch", lambda *_: 1)
+    monkeypatch.setattr(FrontierSweep, "batch", lambda *_: 1)
     (mdp, tau, whole), path = question(kind), tmp_path / "saved.json"
     (partial,) = interrupted(mdp, [tau], 2, checkpoint=path, jobs=1)
     (task,) = json.loads(path.read_text())["tasks"]

@@ -65,7 +65,7 @@ def test_paths_agree_with_the_reference():
         for taus in finite, [rng.choice(finite)], [rng.choice(finite) + Fraction(1, 10**30)]:
             for method, reduced, own in offered(PathSweep, space, taus):
                 assert finished(method, reduced) == truth(values, own)
-                kinds.add((method._directed, method.columns > 1))
+                kinds.add((method.graph.directed, method.columns > 1))
     assert len(kinds) == 4
 
 

@@ -3,24 +3,37 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property, reduce
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span, Tally
 from bpd_exact.engine.interface import Box, Budget, Method, Progress, Question, Search
-from bpd_exact.model.system import SystemValue
+from bpd_exact.model.system import ZERO
 from bpd_exact.numbers.rationals import from_flint
 from bpd_exact.numbers.rounding import float_below
 from bpd_exact.runtime.deadline import Stopped
 from bpd_exact.solving.coupled import CoupledValues
 
+if TYPE_CHECKING:
+    from bpd_exact.solving.floats import Flags, Floats, Indices
+
 NEAR_TIES = 4  # A box with more is split, so that they are settled in blocks.
 FLAT = fmpq(1, 10**6)  # Bounds this close, beside the widest, may hide a tie.
 
 
+class _Edges(NamedTuple):
+    """The thresholds, for comparing with floats."""
+
+    below: "Floats"  # The greatest float that is at most each threshold.
+    above: "Floats"  # The least that is at least it.
+    attainable: "Flags"  # Whether it is a multiple of the values' spacing; last, one more False.
+
+
 class CoupledSearch(Search):
+    """Fix the open choice that is nearest to the start, and bound boxes by the relaxed system."""
+
     id = "coupled"
 
     @classmethod
@@ -34,7 +47,7 @@ class CoupledSearch(Search):
         self.threaded = bool(self._coupled.horizon) and not values.small
 
     def prepare(self) -> None:
-        self._span({}, free=True)
+        self._span({}, single=False)
         if self._values.batch:
             self._enumerated({}, [], 1)
 
@@ -45,76 +58,101 @@ class CoupledSearch(Search):
             progress.open.append(box)
 
     def _advance(self, box: Box, budget: Budget, progress: Progress) -> None:
+        """Settle the box, drop it, enumerate it or split it once."""
         picks, weights = dict(box.picks), self._coupled.weights
         free = self._coupled.open_choices(picks)
-        span = self._span(picks, bool(free))
-        if span[0] == span[1] or box.policies < budget.lightest:
-            progress.dropped |= span[0] != span[1]
+        span = self._span(picks, single=not free)
+        settled = span[0] == span[1]
+        if settled or box.policies < budget.lightest:
+            progress.dropped |= not settled
             progress.tally[span] += box.policies
             return
         progress.splits += 1
-        few = len(free) < 64 and math.prod(len(weights[c]) for c in free) <= self._values.batch
-        if few and (tally := self._enumerated(picks, free, box.policies)):
+        tally = self._enumerated(picks, free, box.policies) if self._fits_a_batch(free) else None
+        if tally:
             progress.tally.update(tally)
             return
-        each = box.policies // sum(weights[free[0]])
-        for pick, weight in reversed(list(enumerate(weights[free[0]]))):
-            progress.open.append(Box((*box.picks, (free[0], pick)), each * weight, span))
+        choice = free[0]
+        each = box.policies // sum(weights[choice])
+        for pick, weight in reversed(list(enumerate(weights[choice]))):
+            progress.open.append(Box((*box.picks, (choice, pick)), each * weight, span))
 
-    def _span(self, picks: dict[int, int], free: bool) -> Span:
+    def _fits_a_batch(self, free: list[int]) -> bool:
+        behaviours = 1
+        for choice in free:
+            behaviours *= len(self._coupled.weights[choice])
+            if behaviours > self._values.batch:
+                return False
+        return behaviours <= self._values.batch
+
+    def _span(self, picks: dict[int, int], single: bool) -> Span:
+        """The bins of a box's values. It is ``single`` if all its policies behave alike."""
         low, high = self._values.bounds(picks)
-        flat = (gap := _gap(low, high)) is not None and gap <= self._flat
-        if self.bins.of(low) != self.bins.of(high) and (flat or not free):
-            low = self._values.extreme(picks, False)
-            high = self._values.extreme(picks, True) if free else low
+        if self.bins.of(low) != self.bins.of(high):
+            if single:
+                low = high = self._values.extreme(picks, best=False)
+            elif low is not None and high is not None and high - low <= self._flat:
+                low = self._values.extreme(picks, best=False)
+                high = self._values.extreme(picks, best=True)
         return self.bins.of(low), self.bins.of(high)
 
     @cached_property
     def _flat(self) -> fmpq:
-        return FLAT * (_gap(*self._values.bounds({})) or 0)
+        """Bounds that are this close are made exact."""
+        low, high = self._values.bounds({})
+        return ZERO if low is None or high is None else FLAT * (high - low)
 
     def _enumerated(self, picks: dict[int, int], free: list[int], policies: int) -> Tally | None:
         """The tally of a box, or None if too many of its values are near a threshold."""
         import numpy as np
 
         weights = [self._coupled.weights[choice] for choice in free]
-        leaves = math.prod(map(len, weights))
-        batch = np.zeros((leaves, len(self._coupled.weights)), np.int64)
+        shape = [len(own) for own in weights]
+        batch = np.zeros((math.prod(shape), len(self._coupled.weights)), np.int64)
         batch[:, list(picks)] = list(picks.values())
-        batch[:, free] = np.indices(list(map(len, weights))).reshape(len(free), leaves).T
-        low, high = self._values.enclose(batch)
-        below, above, on_lattice = self._edges
-        # Rounding a threshold outwards keeps these comparisons with floats exact.
-        least = np.searchsorted(below, low, "left") + np.searchsorted(above, low, "right")
-        most = np.searchsorted(below, high, "left") + np.searchsorted(above, high, "right")
-        if self._values.spacing:
-            tied = (most - least == 2) & (least % 2 == 0) & on_lattice[least // 2]
+        batch[:, free] = np.indices(shape).reshape(len(free), len(batch)).T
+        bins = self._bins_of(batch)
+        if bins is None:
+            return None
+        total = math.prod(map(sum, weights))
+        kind = np.int64 if total < 2**63 else object
+        by_policy = np.ones(1, kind)
+        for own in weights:
+            by_policy = np.multiply.outer(by_policy, np.array(own, kind))
+        by_bin = np.zeros(self.bins.last + 1, kind)
+        np.add.at(by_bin, bins, by_policy.ravel())
+        unit = policies // total
+        return Counter({(b, b): unit * int(by_bin[b]) for b in np.flatnonzero(by_bin).tolist()})
+
+    def _bins_of(self, batch: "Indices") -> "Indices | None":
+        """The bin of each policy, or None if too many would have to be solved exactly."""
+        import numpy as np
+
+        below, above, attainable = self._edges
+
+        def bins(floats: "Floats") -> "Indices":
+            # Rounding a threshold outwards keeps these comparisons with floats exact.
+            return np.searchsorted(below, floats, "left") + np.searchsorted(above, floats, "right")
+
+        least, most = map(bins, self._values.enclose(batch))
+        if self._values.spacing:  # An enclosure holds only one multiple of it, which is the value.
+            tied = (most - least == 2) & (least % 2 == 0) & attainable[least // 2]
             least[tied] = most[tied] = least[tied] + 1
         near = np.flatnonzero(least != most)
         if len(near) > NEAR_TIES:
             return None
-        for leaf in near:
-            least[leaf] = self.bins.of(self._values.exact(batch[leaf].tolist()))
-        total = math.prod(map(sum, weights))
-        kind = np.int64 if total < 2**63 else object
-        each = reduce(np.multiply.outer, (np.array(w, kind) for w in weights), np.ones(1, kind))
-        sums = np.zeros(self.bins.last + 1, kind)
-        np.add.at(sums, least, each.ravel())
-        bins = np.flatnonzero(sums).tolist()
-        return Counter({(bin, bin): policies // total * int(sums[bin]) for bin in bins})
+        for policy in near:
+            least[policy] = self.bins.of(self._values.exact(batch[policy].tolist()))
+        return least
 
     @cached_property
-    def _edges(self) -> tuple[Any, Any, Any]:
-        """The floats at or next to each threshold, and whether it is a multiple of the spacing."""
+    def _edges(self) -> _Edges:
         import numpy as np
 
         taus, spacing = self.bins.thresholds, self._values.spacing
-        return (
+        attainable = [spacing is not None and (tau / spacing).q == 1 for tau in taus]
+        return _Edges(
             np.array([float_below(from_flint(tau)) for tau in taus]),
             np.array([-float_below(from_flint(-tau)) for tau in taus]),
-            np.array([*(bool(spacing and (tau / spacing).q == 1) for tau in taus), False]),
+            np.array([*attainable, False]),
         )
-
-
-def _gap(low: SystemValue, high: SystemValue) -> fmpq | None:
-    return None if low is None or high is None else high - low

@@ -10,14 +10,14 @@ from bpd_exact.engine.diagrams.diagram import ALL, NONE, Arc, Diagram
 from bpd_exact.engine.diagrams.layers import LAYER_NODE_BYTES, TO_ALL, TO_NONE, Children, merged
 from bpd_exact.engine.interface import TooLarge
 from bpd_exact.engine.methods.frontier.layers import NO_CHILD
-from bpd_exact.engine.methods.frontier.sweep import Sweep
+from bpd_exact.engine.methods.frontier.sweep import FrontierSweep
 from bpd_exact.runtime.deadline import check
 
 PRIME = 2**31 - 1
 
 
 def path_diagram(
-    sweep: Sweep,
+    sweep: FrontierSweep,
     lengths: Sequence[int],
     takings: Sequence[Arc],
     accepted: Sequence[Sequence[bool]],
@@ -58,7 +58,7 @@ def path_diagram(
 
 
 def tie_diagram(
-    sweep: Sweep, arcs: Sequence[Sequence[Arc]], possible: bool, memory: int
+    sweep: FrontierSweep, arcs: Sequence[Sequence[Arc]], possible: bool, memory: int
 ) -> Diagram:
     """The policies that tie, if any is ``possible``. ``arcs`` has the picks of each layer."""
     last = np.array([ALL if possible else NONE])
@@ -84,7 +84,7 @@ def _ahead_of(children: Children, shortest: NDArray[Any], too_long: int) -> NDAr
     return np.concatenate([shortest, ends])[np.maximum(children, NO_CHILD - 1)]
 
 
-def _traced(sweep: Sweep, primes: Sequence[int], memory: int) -> list[Children]:
+def _traced(sweep: FrontierSweep, primes: Sequence[int], memory: int) -> list[Children]:
     """Run the sweep, and keep the children of every layer."""
     layers: list[Children] = []
     for _ in sweep.layers(primes, memory // 2, [], layers):

@@ -7,9 +7,10 @@ from flint import fmpq
 
 from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
 from bpd_exact.engine.members import Members
-from bpd_exact.engine.methods.frontier.lengths import LONGEST, Edge, Lengths
+from bpd_exact.engine.methods.frontier.lengths import LONGEST, MOST_VALUES, Edge, Lengths
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.model.coupled import Coupled
+from bpd_exact.model.loops import approach, every_action
 from bpd_exact.model.system import END, ONE, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.deadline import check
 
@@ -17,15 +18,17 @@ MOST_WORK = 10**6  # Steps times states, in working out what the ends are worth.
 
 
 class HorizonPaths(PathSweep):
+    """``PathSweep``, on the paths that end within the horizon."""
+
     id = "horizon-path-sweep"
 
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
-        if (coupled := question.coupled) and (lengths := horizon_lengths(coupled)):
-            sweep = cls(Question(weighted(coupled), question.memory), thresholds, lengths)
-            largest, clearing = sweep._largest, sweep._clearing
-            if sweep.links is not None and sweep.fits(largest, question.memory, clearing):
-                yield sweep
+        coupled = question.coupled
+        lengths = horizon_lengths(coupled) if coupled else None
+        if coupled and lengths:
+            by_states = Question(_weighted(coupled), question.memory)
+            yield from cls._offers_of(by_states, thresholds, lengths)
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
@@ -35,12 +38,11 @@ class HorizonPaths(PathSweep):
         lengths = horizon_lengths(coupled) if coupled else None
         if not coupled or not lengths:
             return None
-        by_states = Question(weighted(coupled), question.memory)
-        sweep = cls(by_states, wanted.thresholds, lengths, directed=True)
-        return sweep._traced(wanted, coupled.choice_of.__getitem__, question.memory)
+        by_states = Question(_weighted(coupled), question.memory)
+        return cls._members_of(by_states, wanted, lengths, coupled.choice_of.__getitem__)
 
 
-def weighted(coupled: Coupled) -> System:
+def _weighted(coupled: Coupled) -> System:
     """The relaxed system with the weights as its copies, where each choice is one state's."""
     rows = list(coupled.relaxed.rows)
     for (state,), weights in zip(coupled.members, coupled.weights, strict=True):
@@ -49,74 +51,78 @@ def weighted(coupled: Coupled) -> System:
 
 
 def horizon_lengths(coupled: Coupled) -> Lengths | None:
-    """For a deterministic space with no groups, whose steps pay alike while a choice lies ahead.
+    """The paths of a deterministic space with no groups, if its steps pay alike.
 
-    An exit is a row that leads to no further choice. What follows it is worth some number for each
-    count of steps that are left.
+    Only steps with a choice ahead of them need do so. An exit is a row that leads to no further
+    choice, and what follows it is worth some number for each count of steps that are left.
     """
     system, horizon = coupled.relaxed, coupled.horizon
-    every = [system.start, *(row for rows in system.rows for row in rows)]
-    alone = all(len(states) == 1 for states in coupled.members)
-    if not (horizon and alone and all(len(row.moves) <= 1 for row in every)):
+    grouped = any(len(states) > 1 for states in coupled.members)
+    if not horizon or grouped or not coupled.one_path:
         return None
-    (first,), ahead = system.start.moves, _before_choices(coupled)
-    if first not in ahead or len(ahead) > LONGEST or any(coupled.final[s] for s in ahead):
+    (first,) = system.start.moves
+    choosing = _before_choices(system)
+    if first not in choosing or len(choosing) > LONGEST or any(coupled.final[s] for s in choosing):
         return None
-    kinds: dict[tuple[fmpq, int | None], int] = {}
-    edges, exits, ends, steps = list[Edge](), list[Edge](), list[Row](), list[Row]()
-    for state in sorted(ahead):
+
+    edges: list[Edge] = []
+    exits: list[Edge] = []
+    steps: list[Row] = []
+    ends: list[Row] = []  # One row of each kind of exit.
+    kinds: dict[tuple[fmpq, int | None], int] = {}  # By the reward and the next state.
+    for state in sorted(choosing):
         weights = coupled.weights[coupled.choice_of[state]]
         for pick, (row, weight) in enumerate(zip(system.rows[state], weights, strict=True)):
             head = min(row.moves, default=None)
-            if head is not None and head in ahead:
+            if head is not None and head in choosing:
                 steps.append(row)
-                edges += [Edge(state, head, 1, weight, (pick,))] * (head not in (state, first))
-            else:
-                kind = kinds.setdefault((row.reward, head), len(kinds))
-                ends += [row] * (kind == len(ends))
-                exits.append(Edge(state, kind, 0, weight, (pick,)))
+                if head not in (state, first):  # Otherwise it closes a cycle at once.
+                    edges.append(Edge(state, head, 1, weight, (pick,)))
+                continue
+            if (row.reward, head) not in kinds:
+                kinds[row.reward, head] = len(ends)
+                ends.append(row)
+            exits.append(Edge(state, kinds[row.reward, head], 0, weight, (pick,)))
     step = steps[0] if steps else END
-    work = horizon * (len(system.rows) - len(ahead) + len(ends))
-    if any(row.reward != step.reward for row in steps) or work > MOST_WORK:
+    if any(row.reward != step.reward for row in steps):
         return None
-    if len(kinds) * len(ahead) > 25 * LONGEST:
+    work = horizon * (len(system.rows) - len(choosing) + len(ends))
+    if work > MOST_WORK or len(ends) * len(choosing) > MOST_VALUES:
         return None
-    return Lengths(first, edges, exits, *_values(coupled, horizon, ahead, step, ends))
+    values, cycling = _values(coupled, horizon, choosing, step, ends)
+    return Lengths(first, edges, exits, values, cycling)
 
 
-def _before_choices(coupled: Coupled) -> set[int]:
+def _before_choices(system: System) -> set[int]:
     """The states from which one with several rows can be reached."""
-    rows = coupled.relaxed.rows
-    sources: list[list[int]] = [[] for _ in rows]
-    for state, some in enumerate(rows):
-        for head in {head for row in some for head in row.moves}:
-            sources[head].append(state)
-    order = [state for state, some in enumerate(rows) if len(some) > 1]
-    found = set(order)
-    for state in order:
-        order += set(sources[state]) - found
-        found.update(sources[state])
-    return found
+    choosing = [state for state, rows in enumerate(system.rows) if len(rows) > 1]
+    return {*choosing, *approach(system.rows, every_action(system.rows), choosing)}
 
 
 def _values(
-    coupled: Coupled, horizon: int, ahead: set[int], step: Row, ends: Sequence[Row]
+    coupled: Coupled, horizon: int, choosing: set[int], step: Row, ends: Sequence[Row]
 ) -> tuple[list[list[SystemValue]], SystemValue]:
     """The value of each end after each number of steps, and that of never taking one in time."""
     rows, later = coupled.relaxed.rows, list(coupled.final)
-    past = [state for state in range(len(rows)) if state not in ahead]
-    worth: dict[int, list[fmpq]] = {}  # Of the ends, by the steps that were taken before.
+    others = [state for state in range(len(rows)) if state not in choosing]
+    end_values: dict[int, list[fmpq]] = {}  # By the number of steps that were taken before.
     for taken in reversed(range(horizon)):
         check()
-        if taken < len(ahead):
-            worth[taken] = [row.finite_value(later) for row in ends]
-        for state, value in [(state, rows[state][0].finite_value(later)) for state in past]:
+        if taken < len(choosing):
+            end_values[taken] = [row.finite_value(later) for row in ends]
+        earlier = {state: rows[state][0].finite_value(later) for state in others}
+        for state, value in earlier.items():
             later[state] = value
+
     columns: list[list[SystemValue]] = [[] for _ in ends]
     paid, discount = ZERO, ONE
     for taken in range(horizon):
         check()
-        for column, value in zip(columns, worth.get(taken, ()), strict=False):
-            column.append(paid + discount * value)
-        paid, discount = paid + discount * step.reward, discount * (1 - step.stop)
-    return [column + [paid] * (len(ahead) - len(column)) for column in columns], paid
+        if taken in end_values:
+            for column, value in zip(columns, end_values[taken], strict=True):
+                column.append(paid + discount * value)
+        paid += discount * step.reward
+        discount *= 1 - step.stop
+    for column in columns:  # A path that the horizon cuts short is worth the same as a cycle.
+        column += [paid] * (len(choosing) - len(column))
+    return columns, paid

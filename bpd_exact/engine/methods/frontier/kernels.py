@@ -55,7 +55,11 @@ def fix_state(
                 if slot == own:
                     mask = onward
                 # What the start reaches anyway can be forgotten, and all can if it reaches nothing.
-                new.slots[row, slot] = 0 if not start else mask if mask == SLACK else mask & ~start
+                if not start:
+                    mask = 0
+                elif mask != SLACK:
+                    mask &= ~start
+                new.slots[row, slot] = mask
             new.slots[row, 0] = start
             row = find(new, row)
             if len(children):
@@ -66,7 +70,10 @@ def fix_state(
 
 @inlined
 def _continued(mask: int, bit: int, onward: int) -> int:
-    return mask & ~bit | onward if mask != SLACK and mask & bit else mask + 0
+    """The mask, with the state of ``bit`` replaced by the states that it leads to."""
+    if mask != SLACK and mask & bit:
+        return mask & ~bit | onward
+    return mask + 0  # As a 64-bit integer.
 
 
 @kernel
@@ -101,21 +108,13 @@ def link(
                 # The edge joins a piece that goes back to ``first`` and one that leads to ``last``.
                 first = codes[row, tail] + 0  # As a 64-bit integer.
                 last = codes[row, head] + 0 if head > 0 else -head
-                if (
-                    first == INNER
-                    or last == INNER
-                    or (first >= MATE and (first - MATE) >> 1 == head)
-                ):
+                if not _may_join(first, last, head, directed):
                     continue
-                if directed and (EXIT <= first < MATE or (first >= MATE and first & 1)):
-                    continue
-                if directed and (last == START or (last >= MATE and not last & 1)):
-                    continue
-                if head < 0 and _ends(new, row, EXIT, MATE):
+                if head < 0 and _ends(new, row, EXIT, MATE):  # A path has one exit.
                     continue
                 shift, parity = divmod(codes[row, 0] + length, 2)
                 shift *= primes
-                if primes and old.used[node, 0] + shift >= len(moduli):
+                if primes and old.used[node, 0] + shift >= len(moduli):  # All paths are too long.
                     continue
                 weight = 1 + (first == UNUSED) + 2 * (last == UNUSED)
                 codes[row, 0], codes[row, tail] = parity, INNER
@@ -129,8 +128,8 @@ def link(
                     codes[row, (first - MATE) >> 1] = last
                 if last >= MATE:
                     codes[row, (last - MATE) >> 1] = first
-                if first < MATE and last < MATE:
-                    if not _ends(new, row, START, 2 * MATE):
+                if first < MATE and last < MATE:  # The start is joined to an exit.
+                    if not _ends(new, row, START, 2 * MATE):  # No other piece is left.
                         kind = max(first, last) - EXIT
                         if len(children):
                             children[node, taken] = NO_CHILD - 1 - kind
@@ -147,12 +146,30 @@ def link(
 
 
 @inlined
+def _may_join(first: int, last: int, head: int, directed: bool) -> bool:
+    """Whether a link may be taken, given the codes in the slots of its tail and of its ``head``."""
+    if first == INNER or last == INNER:
+        return False
+    if first >= MATE and (first - MATE) >> 1 == head:  # It would close a cycle.
+        return False
+    if not directed:
+        return True
+    return not _goes_out(first) and (last == UNUSED or _goes_out(last))
+
+
+@inlined
+def _goes_out(code: int) -> bool:
+    """Whether a directed piece leaves the slot with this code, and so waits to be entered."""
+    return EXIT <= code < MATE or (code >= MATE and code & 1 == 1)
+
+
+@inlined
 def _may_go_on(layer: Layer, row: int, slot: int, later: int, directed: bool) -> bool:
     """Whether a piece that ends in the slot can be continued. If none does, tidy its code."""
     code = layer.slots[row, slot] + 0
     if code > INNER:
-        waiting = EXIT <= code < MATE or (code >= MATE and code & 1 == 1)
-        return bool(later & (ENTERING if directed and waiting else LEAVING))
+        needed = ENTERING if directed and _goes_out(code) else LEAVING
+        return bool(later & needed)
     if not later & PASSING:
         layer.slots[row, slot] = INNER if later else UNUSED
     return True

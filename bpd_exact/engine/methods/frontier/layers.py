@@ -1,5 +1,6 @@
 """Two layers of nodes as hash tables, and the step from one to the next."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.jit import inlined
 
 NO_CHILD = -1
+MOST_NODES = 1 << 29  # So that a place in the hash table fits 32 bits.
 CALL_WORK = 1 << 24  # Nodes times their residues in one call of a kernel: milliseconds.
 
 
@@ -30,12 +32,16 @@ class Layers:
 
     def __init__(self, key: NDArray[Any], primes: Sequence[int], columns: int, memory: int) -> None:
         self.moduli = np.tile(np.array(primes, np.uint32), columns)
-        self._kind, self._words = key.dtype, -(-key.nbytes // 8)
-        self._most = min(memory // (2 * (8 * self._words + 4 * len(self.moduli) + 24)), 1 << 29)
+        self._kind = key.dtype
+        self._words = math.ceil(key.nbytes / 8)
+        node_bytes = 8 * self._words + 4 * len(self.moduli) + 24
+        self._most = min(memory // (2 * node_bytes), MOST_NODES)  # In each of the two layers.
         self.layer, self._spare = self._allocated(1), self._allocated(1)
-        self.layer.keys[0], self.layer.size[0] = 0, 1
+        self.layer.size[0] = 1
+        self.layer.keys[0] = 0
         self.layer.slots[0, : len(key)] = key
-        self.layer.counts[0], self.layer.used[0] = 1, (0, len(primes))
+        self.layer.counts[0] = 1
+        self.layer.used[0] = 0, len(primes)
 
     def advance(self, extend: Callable[..., bool], *arguments: object) -> int:
         """Make the next layer, and return its size.
@@ -44,15 +50,11 @@ class Layers:
         not it is run again, so one that makes over two nodes of each must have no other effect.
         """
         old, size = self.layer, int(self.layer.size[0])
-        room, part = 2 * size + 1, CALL_WORK // (256 + len(self.moduli)) + 1
+        part = CALL_WORK // (256 + len(self.moduli)) + 1  # Nodes in each call.
+        room = 2 * size + 1
         while True:
             room = min(room, self._most)
-            if len(self._spare.keys) <= room:
-                self._spare = old  # Frees its memory first.
-                self._spare = self._allocated(min(room + room // 4, self._most))
-            new = self._spare._replace(table=self._spare.table[: 1 << room.bit_length() + 1])
-            new = new._replace(keys=new.keys[: room + 1])
-            new.table[:], new.size[0] = -1, 0
+            new = self._emptied(room)
             for begin in range(0, size, part):
                 check()
                 if not extend(old, begin, min(begin + part, size), new, self.moduli, *arguments):
@@ -62,13 +64,26 @@ class Layers:
                 return int(new.size[0])
             if room == self._most:
                 raise TooLarge
+            del new  # So that its memory is free before a larger one is made.
             room *= 4
+
+    def _emptied(self, room: int) -> Layer:
+        """The spare layer with no nodes, as a view that has room for just so many."""
+        if len(self._spare.keys) <= room:
+            self._spare = self.layer  # Frees its memory first.
+            self._spare = self._allocated(min(room + room // 4, self._most))
+        spare = self._spare
+        view = spare._replace(keys=spare.keys[: room + 1], table=spare.table[: _table_size(room)])
+        view.table[:] = -1
+        view.size[0] = 0
+        return view
 
     def children(self, arcs: int, trace: list[Any] | None) -> NDArray[np.int32]:
         """Where the next step notes each node's child on each arc. Empty if there is no trace."""
         if trace is None:
             return np.empty((0, arcs), np.int32)
-        trace.append(table := np.full((self.layer.size[0], arcs), NO_CHILD, np.int32))
+        table = np.full((self.layer.size[0], arcs), NO_CHILD, np.int32)
+        trace.append(table)
         return table
 
     def _allocated(self, nodes: int) -> Layer:
@@ -78,9 +93,14 @@ class Layers:
             keys.view(self._kind),
             np.empty((nodes + 1, len(self.moduli)), np.uint32),
             np.empty((nodes + 1, 2), np.int32),
-            np.empty(1 << nodes.bit_length() + 1, np.int32),
+            np.empty(_table_size(nodes), np.int32),
             np.zeros(1, np.int64),
         )
+
+
+def _table_size(nodes: int) -> int:
+    """A power of two, at which a hash table of so many nodes is under half full."""
+    return 2 << nodes.bit_length()
 
 
 @inlined

@@ -12,15 +12,16 @@ Graph: TypeAlias = Mapping[int, set[int]]
 """Each state's neighbours, in either direction."""
 
 GROWTH = 3  # A layer has about this many times more nodes for each further frontier state.
-BUSY = 0.25  # About log(4 / 3) / log(3).
-WIDEST = 30
-BEAM_WORK = 2500  # The beam's width, times the number of states.
+BUSY = 0.25  # What a state with a fourth way to look adds to the width: about log(4 / 3) / log(3).
+WIDEST = 30  # No sweep is tried on a wider frontier.
+BEAM_WORK = 2500  # The beam's breadth, times the number of states.
 
 
 class _Prefix(NamedTuple):
-    """Sets of states are bit masks."""
+    """The beginning of an order. Its sets of states are bit masks."""
 
-    cost: float = 0
+    width: float = 0
+    cost: float = 0  # Roughly the nodes of all its layers.
     fixed: int = 0
     frontier: int = 0  # The fixed states that an unfixed one leads to.
     beyond: int = 0  # The unfixed states that a fixed one leads to.
@@ -29,6 +30,7 @@ class _Prefix(NamedTuple):
 
 
 def undirected(states: Iterable[int], edges: Iterable[tuple[int, int]]) -> Graph:
+    """The graph of these edges, without their directions or any loops."""
     graph: dict[int, set[int]] = {state: set() for state in states}
     for one, other in edges:
         if one != other:
@@ -47,12 +49,19 @@ def narrow_orders(graph: Graph, successors: Graph) -> list[list[int]]:
     orders = [list(distance) for distance in distances]
     for one, other in permutations(distances, 2):
         check()
-        orders.append(sorted(one, key={s: one[s] - other[s] for s in one}.__getitem__))
+        difference = {state: one[state] - other[state] for state in one}
+        orders.append(sorted(one, key=difference.__getitem__))
     if min(max(widths(graph, order)) for order in orders) <= 4 * WIDEST:
-        orders += _beam(graph, successors, [min(d, key=d.__getitem__) for d in distances])
+        outlying = [min(distance, key=distance.__getitem__) for distance in distances]
+        orders += _beam(graph, successors, outlying)
     orders += [order[::-1] for order in orders]
-    costs = {tuple(o): sum(GROWTH ** min(w, 99) for w in widths(graph, o)) for o in orders}
+    costs = {tuple(order): sum(map(_nodes, widths(graph, order))) for order in orders}
     return list(map(list, sorted(costs, key=costs.__getitem__)))
+
+
+def _nodes(width: float) -> float:
+    """Roughly the size of a layer. The cap keeps it within a float."""
+    return float(GROWTH ** min(width, 99))
 
 
 def widths(graph: Graph, order: Sequence[int]) -> list[float]:
@@ -65,7 +74,9 @@ def widths(graph: Graph, order: Sequence[int]) -> list[float]:
     changes = [0.0] * len(order)
     for state, i in place.items():
         around = sorted(map(place.__getitem__, graph[state]))
-        spells: list[tuple[float, int, int]] = [(1, i, around[-1])] if around else []
+        spells: list[tuple[float, int, int]] = []  # What the state adds, from when and until when.
+        if around:
+            spells.append((1, i, around[-1]))
         if len(around) >= 4:
             spells.append((BUSY, max(i, around[1]), around[-2]))
         for weight, begin, end in spells:
@@ -97,53 +108,68 @@ class Slots:
 def _from_outlying_states(graph: Graph) -> list[dict[int, int]]:
     """Distances, in Cuthill and McKee's order, from each of some states that lie far apart."""
 
-    def distances(first: int) -> dict[int, int]:
-        order, found = [first], {first: 0}
-        for state in order:
-            for other in sorted(
-                (s for s in graph[state] if s not in found), key=lambda s: (len(graph[s]), s)
-            ):
-                found[other] = found[state] + 1
-                order.append(other)
-        return found
-
     known: dict[int, dict[int, int]] = {}
 
-    def farthest(*sources: dict[int, int]) -> dict[int, int]:
+    def from_farthest(*sources: dict[int, int]) -> dict[int, int]:
+        """Distances from the state that is farthest from the nearest of some sources."""
         state = max(graph, key=lambda s: (min(each[s] for each in sources), -len(graph[s]), s))
-        return known.setdefault(state, distances(state))
+        return known.setdefault(state, _distances(graph, state))
 
-    corner = farthest(distances(min(graph)))
-    farthest(farthest(farthest(corner, farthest(corner))))
+    corner = from_farthest(_distances(graph, min(graph)))
+    opposite = from_farthest(corner)
+    third = from_farthest(corner, opposite)
+    fourth = from_farthest(third)
+    from_farthest(fourth)
     return list(known.values())
 
 
+def _distances(graph: Graph, first: int) -> dict[int, int]:
+    """Search breadth first, taking states with fewer neighbours first."""
+    order, found = [first], {first: 0}
+    for state in order:
+        fresh = [other for other in graph[state] if other not in found]
+        for other in sorted(fresh, key=lambda s: (len(graph[s]), s)):
+            found[other] = found[state] + 1
+            order.append(other)
+    return found
+
+
 def _beam(graph: Graph, successors: Graph, seeds: list[int]) -> list[list[int]]:
-    """Grow the fixed set a neighbour at a time, keeping the few narrowest ways to do so."""
+    """Grow the fixed set a neighbour at a time, keeping the few narrowest ways to do so.
+
+    The result holds one order, or none if every way grows too wide.
+    """
     states = list(dict.fromkeys([*seeds, *sorted(graph, key=lambda s: (len(graph[s]), s))]))
     bit = {state: 1 << i for i, state in enumerate(states)}
-    around = [sum(map(bit.__getitem__, graph[state])) for state in states]
+    around = [sum(bit[other] for other in graph[state]) for state in states]
     after = [sum(bit[t] for t in successors[state] if t != state) for state in states]
     before = [sum(bit[s] for s in graph[t] if t in successors[s]) for t in states]
+
+    def extended(prefix: _Prefix, state: int) -> _Prefix:
+        fixed = prefix.fixed | 1 << state
+        frontier = prefix.frontier | 1 << state
+        for other in states_in(frontier & (after[state] | 1 << state)):
+            if not before[other] & ~fixed:
+                frontier ^= 1 << other
+        beyond = (prefix.beyond | after[state]) & ~fixed
+        near = (prefix.near | around[state]) & ~fixed
+        width = (2 * frontier.bit_count() + beyond.bit_count()) / 3
+        cost = prefix.cost + _nodes(width)
+        return _Prefix(width, cost, fixed, frontier, beyond, near, (state, prefix.last))
+
     breadth = min(max(BEAM_WORK // len(states), 2), 32)
     beam = [_Prefix()]
     for _ in states:
         check()
-        longer: dict[int, tuple[int, _Prefix]] = {}
+        cheapest: dict[int, _Prefix] = {}  # By the fixed states.
         for prefix in beam:
             for state in states_in(prefix.near) or range(min(breadth, len(states))):
-                fixed, frontier = prefix.fixed | 1 << state, prefix.frontier | 1 << state
-                for other in states_in(frontier & (after[state] | 1 << state)):
-                    if not before[other] & ~fixed:
-                        frontier ^= 1 << other
-                beyond = (prefix.beyond | after[state]) & ~fixed
-                width = 2 * frontier.bit_count() + beyond.bit_count()
-                cost = prefix.cost + GROWTH ** min(width / 3, 99)
-                if width <= 3 * WIDEST and (fixed not in longer or cost < longer[fixed][1].cost):
-                    near, last = (prefix.near | around[state]) & ~fixed, (state, prefix.last)
-                    longer[fixed] = width, _Prefix(cost, fixed, frontier, beyond, near, last)
-        ranked = sorted(longer.values(), key=lambda entry: (entry[0], entry[1].cost))
-        if not (beam := [prefix for _, prefix in ranked[:breadth]]):
+                longer = extended(prefix, state)
+                rival = cheapest.get(longer.fixed)
+                if longer.width <= WIDEST and (rival is None or longer.cost < rival.cost):
+                    cheapest[longer.fixed] = longer
+        beam = sorted(cheapest.values(), key=lambda prefix: (prefix.width, prefix.cost))[:breadth]
+        if not beam:
             return []
     order, last = [], beam[0].last
     while last:

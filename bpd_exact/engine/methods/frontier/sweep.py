@@ -1,4 +1,4 @@
-"""What the sweeps share: a step for each prime, Chinese remainders, and a forecast by a pilot."""
+"""What the frontier sweeps share: a step for each prime, Chinese remainders, and a forecast."""
 
 import contextlib
 import math
@@ -9,20 +9,23 @@ from typing import Any
 from bpd_exact.engine.interface import Computation, TooLarge
 from bpd_exact.engine.methods.residues import enough_primes, recovered
 
-# A pilot sweep counts nothing. It makes a twentieth of the nodes that it forecasts, within these.
-PILOT_NODES = 200_000, 6_000_000
+# A pilot is a sweep that counts nothing. It makes a share of the nodes that it forecasts.
+PILOT_SHARE, LEAST_PILOT_NODES, MOST_PILOT_NODES = 1 / 20, 200_000, 6_000_000
+LEAST_GROWTH, MOST_GROWTH = 3, 6  # Of a layer, for each further state of the frontier.
 CHILD_SECONDS = 3e-8  # To make one node from another.
 ADD_SECONDS, MULTIPLY_SECONDS = 5e-10, 4e-9  # For each residue of that node.
+# Forecasts are rough. A sweep is offered, or tried, if it seems to need so many times the memory.
+OFFERED_EXCESS, TRIED_EXCESS = 100, 4
 
 
-class Sweep(Computation):
+class FrontierSweep(Computation):
     """Step i gives some whole numbers modulo prime i."""
 
     threaded = True
     columns: int  # The residues that a node holds for each prime.
     widths: list[float]  # Of the frontier, at each layer.
     children = 2.0  # Of a node, on average.
-    weighted = 1.0  # The share of those whose weight is not 1.
+    weighted = 1.0  # The share of those children whose weight is not 1.
 
     @abstractmethod
     def layers(
@@ -32,43 +35,41 @@ class Sweep(Computation):
         totals: list[list[int]],
         trace: list[Any] | None = None,
     ) -> Iterator[int]:
-        """Sweep, yielding the size of each layer. At the end, add each prime's to ``totals``.
+        """Sweep, yielding the size of each layer.
 
-        A ``trace`` is given each layer's table of children.
+        At the end, each prime's numbers are added to ``totals``. A ``trace`` is given each layer's
+        table of children.
         """
 
-    def fits(self, largest: int, memory: int, denominator: int = 1) -> bool:
-        """Take enough primes for numbers up to ``largest``, and estimate the cost.
+    def forecast(self, largest: int, memory: int, denominator: int = 1) -> None:
+        """Take enough primes for numbers up to ``largest``, and estimate the time and the memory.
 
         Every prime factor of a weight's denominator must divide ``denominator``.
         """
         self._primes = enough_primes(largest, denominator)
         self.steps = len(self._primes)
-        sizes: list[float] = []
-        made, (least, most) = 0, PILOT_NODES
-        with contextlib.suppress(TooLarge):
-            for size in self.layers([], max(memory, 1 << 20), []):
-                sizes.append(size)
-                made += size
-                if made > least:
-                    forecast = self._extended(sizes)
-                    least = min(max(int(sum(forecast)) // 20, PILOT_NODES[0]), most)
-                    if made > least or max(forecast) > memory:
-                        break
-        sizes = self._extended(sizes or [1])
-        residue = self.columns * max(ADD_SECONDS, self.weighted * MULTIPLY_SECONDS)
-        self.seconds = sum(sizes) * self.children * (CHILD_SECONDS + residue * self.steps)
+        sizes = self._extended(self._pilot(memory) or [1])
+        prime_seconds = self.columns * max(ADD_SECONDS, self.weighted * MULTIPLY_SECONDS)
+        self.seconds = sum(sizes) * self.children * (CHILD_SECONDS + prime_seconds * self.steps)
         self._widest = max(*sizes, 1)
-        self._memory, self.unit_bytes = memory, int(self._bytes(1))
-        return self.unit_bytes < 100 * memory
+        self._memory = memory
+        self.unit_bytes = int(self._bytes(1))
+
+    @property
+    def may_fit(self) -> bool:
+        """Whether the forecast leaves any hope that the sweep fits in its memory."""
+        return self.unit_bytes < OFFERED_EXCESS * self._memory
 
     def batch(self, workers: int) -> int:
         """Each unit builds the nodes anew, so it takes its full share of the primes if they fit."""
-        most = math.ceil(self.steps / workers) if self.columns > 1 else self.steps
-        return next((n for n in range(most, 1, -1) if self._bytes(n) * workers < self._memory), 1)
+        primes = math.ceil(self.steps / workers) if self.columns > 1 else self.steps
+        while primes > 1 and self._bytes(primes) * workers >= self._memory:
+            primes -= 1
+        return primes
 
     def run(self, steps: Sequence[int], memory: int) -> Iterator[tuple[int, list[int]]]:
-        if self.unit_bytes > 4 * memory:  # The forecast is rough, so a near miss gets a try.
+        """Sweep for all these primes at once, or if that needs too much memory for each half."""
+        if self.unit_bytes > TRIED_EXCESS * memory:
             raise TooLarge
         totals: list[list[int]] = []
         try:
@@ -78,9 +79,10 @@ class Sweep(Computation):
         except TooLarge:
             if len(steps) == 1:
                 raise
-        if not totals:
-            for half in steps[: len(steps) // 2], steps[len(steps) // 2 :]:
-                yield from self.run(half, memory)
+        if not totals:  # Outside the handler, which would keep the failed sweep's tables alive.
+            middle = len(steps) // 2
+            yield from self.run(steps[:middle], memory)
+            yield from self.run(steps[middle:], memory)
 
     def numbers(self, results: Mapping[int, list[int]]) -> list[int] | None:
         """The whole numbers, once every step is done."""
@@ -88,11 +90,28 @@ class Sweep(Computation):
             return None
         return recovered([results[step] for step in range(self.steps)], self._primes)
 
+    def _pilot(self, memory: int) -> list[float]:
+        """The sizes of the first layers."""
+        sizes: list[float] = []
+        made, enough = 0, LEAST_PILOT_NODES
+        with contextlib.suppress(TooLarge):
+            for size in self.layers([], max(memory, 1 << 20), []):
+                sizes.append(size)
+                made += size
+                if made > enough:
+                    forecast = self._extended(sizes)
+                    enough = int(PILOT_SHARE * sum(forecast))
+                    enough = min(max(enough, LEAST_PILOT_NODES), MOST_PILOT_NODES)
+                    if made > enough or max(forecast) > memory:
+                        break
+        return sizes
+
     def _extended(self, sizes: list[float]) -> list[float]:
         """The sizes of the first layers, and guesses at the others from their widths."""
-        seen, largest = max(self.widths[: len(sizes)], default=1), max(sizes)
-        growth = min(max(largest ** (1 / max(seen, 1)), 3), 6)
-        return sizes + [largest * growth ** (w - seen) for w in self.widths[len(sizes) :]]
+        widest, largest = max(self.widths[: len(sizes)], default=1), max(sizes)
+        growth = min(max(largest ** (1 / max(widest, 1)), LEAST_GROWTH), MOST_GROWTH)
+        return sizes + [largest * growth ** (width - widest) for width in self.widths[len(sizes) :]]
 
     def _bytes(self, primes: int) -> float:
+        """The memory of two of the widest layers, with residues for so many primes."""
         return 2 * self._widest * (64 + 4 * self.columns * primes)

@@ -6,7 +6,7 @@ the start and each frontier state lead to, or that a frontier state leads to a s
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
@@ -17,16 +17,18 @@ from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.frontier.codes import SLACK
 from bpd_exact.engine.methods.frontier.lengths import lengths_of
 from bpd_exact.engine.methods.frontier.order import GROWTH, Slots, narrow_orders, undirected
-from bpd_exact.engine.methods.frontier.sweep import Sweep
+from bpd_exact.engine.methods.frontier.sweep import FrontierSweep
 from bpd_exact.engine.methods.reachability import Ties, safe_actions, ties_at
 from bpd_exact.engine.methods.residues import residues
 from bpd_exact.model.loops import approach
 
 START = -1
+MASK_BITS = 31
 PILOTS = 4  # The narrowest orders that are tried.
 QUICK = 3.0  # Seconds. Another pilot might take longer than such a sweep.
 
 Choices: TypeAlias = dict[int, dict[frozenset[int] | None, list[int]]]
+"""For each state, its rows by the states that they lead to; see ``_choices``."""
 
 
 class Fixing(NamedTuple):
@@ -40,7 +42,9 @@ class Fixing(NamedTuple):
     picks: list[list[int]]  # The rows of each choice.
 
 
-class TieSweep(Sweep):
+class TieSweep(FrontierSweep):
+    """Its one number is how many partial policies of the swept states tie."""
+
     id = "tie-sweep"
     name = "frontier sweep of ties"
     columns = 1
@@ -50,17 +54,25 @@ class TieSweep(Sweep):
         if lengths_of(question):  # The sweep of paths applies, and has fewer nodes.
             return
         for ties in ties_at(question, thresholds):
-            choices = _choices(ties)
-            successors = {s: {t for to in some for t in to or ()} for s, some in choices.items()}
-            graph = undirected(choices, ((s, t) for s in choices for t in successors[s]))
-            ways = [cls(ties, choices, order) for order in narrow_orders(graph, successors)]
-            ways = [way for way in ways if way._bits < 32 and way._slots < 32]
-            ways.sort(key=lambda way: sum(GROWTH**width for width in way.widths))
             usable: list[TieSweep] = []
-            for way in ways[:PILOTS]:
-                if all(each.seconds > QUICK for each in usable):
-                    usable += [way] * way.fits(way._swept, question.memory)
-            yield from sorted(usable, key=lambda way: way.seconds)[:1]
+            for sweep in cls._narrowest_first(ties)[:PILOTS]:
+                sweep.forecast(sweep._swept, question.memory)
+                if sweep.may_fit:
+                    usable.append(sweep)
+                    if sweep.seconds <= QUICK:
+                        break
+            if usable:
+                yield min(usable, key=lambda sweep: sweep.seconds)
+
+    @classmethod
+    def _narrowest_first(cls, ties: Ties) -> list["TieSweep"]:
+        """A sweep for each of some orders of the states, if its masks fit in their words."""
+        choices = _choices(ties)
+        successors = {state: _successors(own) for state, own in choices.items()}
+        graph = undirected(choices, ((s, t) for s in choices for t in successors[s]))
+        sweeps = [cls(ties, choices, order) for order in narrow_orders(graph, successors)]
+        fitting = [sweep for sweep in sweeps if max(sweep._bits, sweep._slots) <= MASK_BITS]
+        return sorted(fitting, key=lambda sweep: sum(GROWTH**width for width in sweep.widths))
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
@@ -81,32 +93,31 @@ class TieSweep(Sweep):
         return ComplementMembers(diagram, wanted.weights)
 
     def __init__(self, ties: Ties, choices: Choices, order: list[int]) -> None:
-        self.bins, self.side, self._policies = Bins([ties.tau], 0), ties.side, ties.system.policies
+        self.bins, self.side = Bins([ties.tau], 0), ties.side
+        self._policies, self._rows = ties.system.policies, ties.system.rows
         order = [state for state in order if state != START]
-        self._rows = ties.system.rows
-        self._swept = math.prod(map(ties.system.options.__getitem__, order))
-        entered = {t: s for s in order for targets in choices[s] for t in targets or ()}
+        options = ties.system.options
+        self._swept = math.prod(options[state] for state in order)  # Their partial policies.
         place = {state: i for i, state in enumerate(order)}
+        last_source = {target: state for state in order for target in _successors(choices[state])}
+
+        # An unfixed state has a bit while a fixed one leads to it. A fixed state has a slot, for
+        # its mask, while an unfixed one leads to it. Slot 0 is the start's.
         bits, slots = Slots(), Slots(reserved=1)
         (first,) = choices[START]
         self.first = SLACK if first is None else sum(1 << bits.take(t) for t in sorted(first))
         self.fixings, self.widths = [], []
         for i, state in enumerate(order):
-            targets = sorted({t for some in choices[state] for t in some or ()})
+            targets = sorted(_successors(choices[state]))
             later = {t: 1 << bits.take(t) for t in targets if place[t] > i}
             earlier = {t: 1 << slots.of[t] for t in targets if place[t] < i}
-            masks = [
-                (SLACK, 0)
-                if some is None
-                else (sum(later.get(t, 0) for t in some), sum(earlier.get(t, 0) for t in some))
-                for some in choices[state]
-            ]
+            masks = [_masks(some, later, earlier) for some in choices[state]]
             bit = 1 << bits.release(state) if state in bits.of else 0
-            dropped = sum(1 << slots.release(t) for t in earlier if entered[t] == state)
-            slot = slots.take(state) if place[entered.get(state, state)] > i else -1
-            self.fixings.append(
-                Fixing(bit, slot, dropped, masks, state, [*choices[state].values()])
-            )
+            dropped = sum(1 << slots.release(t) for t in earlier if last_source[t] == state)
+            entered_later = state in last_source and place[last_source[state]] > i
+            slot = slots.take(state) if entered_later else -1
+            picks = list(choices[state].values())
+            self.fixings.append(Fixing(bit, slot, dropped, masks, state, picks))
             self.widths.append((len(bits.of) + 2 * len(slots.of)) / 3)
         self.children = 2 * sum(len(choices[state]) for state in order) / max(len(order), 1)
         self._bits, self._slots = bits.size, slots.size
@@ -123,9 +134,8 @@ class TieSweep(Sweep):
         from bpd_exact.engine.methods.frontier.kernels import fix_state
         from bpd_exact.engine.methods.frontier.layers import Layers
 
-        layers = Layers(
-            np.array([self.first] + [0] * (self._slots - 1), np.uint32), primes, 1, memory
-        )
+        key = np.array([self.first] + [0] * (self._slots - 1), np.uint32)
+        layers = Layers(key, primes, 1, memory)
         for bit, slot, dropped, choices, state, picks in self.fixings:
             copies = [sum(self._rows[state][pick].copies for pick in some) for some in picks]
             weights = np.array(residues(copies, primes), np.uint32)
@@ -138,14 +148,30 @@ class TieSweep(Sweep):
                 weights,
                 layers.children(len(picks), trace),
             )
-        ties = bool(layers.layer.size[0]) and self.first != SLACK  # At most one node is left.
-        totals += ([count * ties] for count in layers.layer.counts[0].tolist())
+        if layers.layer.size[0] and self.first != SLACK:  # At most one node is left.
+            totals += ([count] for count in layers.layer.counts[0].tolist())
+        else:
+            totals += ([0] for _ in primes)
 
     def tally(self, results: Mapping[int, list[int]]) -> Tally:
-        if not (found := self.numbers(results)):
+        found = self.numbers(results)
+        if not found:
             return Counter()
         equal = self._policies // self._swept * found[0]
         return Counter({(EQUAL, EQUAL): equal, (self.side, self.side): self._policies - equal})
+
+
+def _successors(choices: Iterable[frozenset[int] | None]) -> set[int]:
+    return {target for targets in choices if targets for target in targets}
+
+
+def _masks(
+    targets: frozenset[int] | None, bits: Mapping[int, int], slots: Mapping[int, int]
+) -> tuple[int, int]:
+    """The unfixed states and the slots that a choice leads to, given the mask of each."""
+    if targets is None:
+        return SLACK, 0
+    return sum(bits.get(t, 0) for t in targets), sum(slots.get(t, 0) for t in targets)
 
 
 def _choices(ties: Ties) -> Choices:
@@ -162,6 +188,6 @@ def _choices(ties: Ties) -> Choices:
     choices: Choices = {state: {} for state in sorted(kept)}
     for state, groups in choices.items():
         for action, row in enumerate(system.rows[state]):
-            targets = frozenset(kept & row.moves.keys() - {state})
+            targets = frozenset(kept.intersection(row.moves) - {state})
             groups.setdefault(targets if action in safe[state] else None, []).append(action)
     return choices | {START: {frozenset(kept & system.start.moves.keys()): []}}

@@ -7,7 +7,7 @@ from flint import fmpq
 from bpd_exact.engine.interface import Question
 from bpd_exact.engine.methods.frontier.lengths import lengths_of
 from bpd_exact.engine.methods.frontier.paths import PathSweep
-from bpd_exact.engine.methods.frontier.sweep import Sweep
+from bpd_exact.engine.methods.frontier.sweep import FrontierSweep
 from bpd_exact.engine.methods.parts.decomposition import Block, Decomposition
 from bpd_exact.engine.methods.parts.distributions import Distribution, from_pairs
 from bpd_exact.engine.methods.parts.elimination import enumerate_values
@@ -60,11 +60,11 @@ class SweptBlock:
         possible = chain([lengths.cycling], *lengths.values)
         values = sorted({value for value in possible if value is not None})
         for sweep in PathSweep.offers(question, values):
-            if isinstance(sweep, Sweep) and sweep.unit_bytes < memory:
+            if isinstance(sweep, FrontierSweep) and sweep.unit_bytes < memory:
                 return SweptBlock(values, sweep, reduced.factor)
         return None
 
-    def __init__(self, values: list[fmpq], sweep: Sweep, factor: int) -> None:
+    def __init__(self, values: list[fmpq], sweep: FrontierSweep, factor: int) -> None:
         self.values, self.seconds = values, sweep.seconds
         self._sweep, self._factor = sweep, factor
 
