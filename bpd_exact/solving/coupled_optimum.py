@@ -1,12 +1,14 @@
 """The best or the worst policy under groups or a stationary horizon, by branch and bound.
 
 A *box* is the set of policies that make some picks. The search maximises, so for the worst policy
-the rewards are negated on the way in, and the values on the way out.
+the rewards are negated on the way in, and the values on the way out. Independent parts are searched
+on their own.
 """
 
 import heapq
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -16,7 +18,7 @@ from bpd_exact.model.coupled import Coupled
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.coupled import CoupledValues
-from bpd_exact.solving.reduction import reduce_coupled
+from bpd_exact.solving.reduction import coupled_parts, reduce_coupled
 
 if TYPE_CHECKING:
     from bpd_exact.solving.relaxation import Relaxation, Relaxed
@@ -55,11 +57,36 @@ def improving(coupled: Coupled, best: bool) -> Iterator[Incumbent]:
     if not best:
         small = replace(small, relaxed=small.relaxed.negated(), final=[-r for r in small.final])
     sign = 1 if best else -1
-    for value, bound, box in _BranchAndBound(small).run():
+    parts = coupled_parts(small)
+    searches = [_BranchAndBound(part).run() for part, _ in parts]
+    for incumbents in _in_turn(searches):
         picks = [0] * len(coupled.weights)
-        for choice, pick in box.items():
-            picks[reduced.states[choice]] = reduced.actions[choice][pick][0]
+        for (_, choices), own in zip(parts, incumbents, strict=True):
+            for choice, pick in zip(choices, own.picks, strict=True):
+                picks[reduced.states[choice]] = reduced.actions[choice][pick][0]
+        value = _total([own.value for own in incumbents])
+        bound = _total([own.bound for own in incumbents])
         yield Incumbent(sign * value, sign * bound, picks)
+
+
+def _in_turn(searches: list[Iterator[Incumbent]]) -> Iterator[list[Incumbent]]:
+    """The latest incumbent of every search, after each step of any."""
+    latest = [next(search) for search in searches]
+    yield latest
+    unfinished = deque(enumerate(searches))
+    while unfinished:
+        place, search = unfinished.popleft()
+        incumbent = next(search, None)
+        if incumbent is not None:
+            latest[place] = incumbent
+            unfinished.append((place, search))
+            yield latest
+
+
+def _total(values: list[Value]) -> Value:
+    """Infinite values have one sign. They are kept apart, as a fraction may not fit a float."""
+    infinite = [value for value in values if isinstance(value, float)]
+    return infinite[0] if infinite else sum(values, Fraction(0))
 
 
 class _BranchAndBound:
@@ -76,11 +103,11 @@ class _BranchAndBound:
         self._stack: list[_Waiting] = []
         self._ages = itertools.count(0, -1)
 
-    def run(self) -> Iterator[tuple[Value, Value, dict[int, int]]]:
-        """After each box: the incumbent's value, a bound on all values, and the incumbent."""
+    def run(self) -> Iterator[Incumbent]:
+        """The incumbent after each box."""
         public = self._coupled.relaxed.public
         low, high = map(public, self._values.bounds({}))
-        yield public(self._values.bounds(self._policy)[0]), high, self._policy
+        yield self._incumbent(public(self._values.bounds(self._policy)[0]), high)
         sizes = [abs(end) for end in (low, high) if isinstance(end, Fraction)]
         self._near = NEAR * max(sizes, default=0)
         self._value = self._exact(self._policy)
@@ -89,12 +116,15 @@ class _BranchAndBound:
         while self._stack or self._heap:
             check()
             bounds = [box.bound for box in [*self._stack, *self._heap[:1]]]
-            yield self._value, max(self._value, *bounds), self._policy
+            yield self._incumbent(self._value, max(self._value, *bounds))
             box = self._stack.pop() if self._stack else heapq.heappop(self._heap)
             if box.bound > self._value:
                 self._study(box)
             self._drop_beaten()
-        yield self._value, self._value, self._policy
+        yield self._incumbent(self._value, self._value)
+
+    def _incumbent(self, value: Value, bound: Value) -> Incumbent:
+        return Incumbent(value, bound, list(self._policy.values()))
 
     def _study(self, box: _Waiting) -> None:
         """Rule the box out, or take its one value, or split it."""

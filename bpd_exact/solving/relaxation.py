@@ -140,7 +140,8 @@ class GridProof:
         # 0, so that none is empty.
         self._denominators: list[int] = []
         self._weights: list[int] = []
-        targets, begins = [], []
+        targets: list[int] = []
+        begins = []
         for row in self._rows:
             denominator = math.lcm(*(int(weight.q) for weight in row.moves.values()))
             begins.append(len(targets))

@@ -62,7 +62,7 @@ def spaces():
     for seed in range(4):
         yield bpd.PolicySpace(sum_of_four(random.Random(seed)), prior={"a": 1 + seed})
     yield from map(random_space, (4, 6, 12, 14))  # With groups.
-    for seed in range(3):
+    for seed in range(5):
         mdp = random_maze(random.Random(seed), 2, 2)
         yield bpd.PolicySpace(mdp, groups=dict.fromkeys(mdp.states[1:3], "g"))
         yield bpd.PolicySpace(forks(random.Random(seed)), prior={"a": 1 + seed})

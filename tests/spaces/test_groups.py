@@ -1,5 +1,6 @@
 """The searches that are particular to groups."""
 
+import itertools
 import random
 from fractions import Fraction
 
@@ -10,9 +11,10 @@ import bpd_exact as bpd
 from bpd_exact.engine.methods.grouped_paths import GroupedPaths
 from bpd_exact.numbers.rationals import from_flint
 from bpd_exact.solving import coupled, coupled_optimum
+from bpd_exact.solving.reduction import coupled_parts, reduce_coupled
 from bpd_exact.solving.relaxation import Relaxation
 from tests.engine.running import finished, offered
-from tests.spaces.random_spaces import random_space, thresholds_near, true_sides
+from tests.spaces.random_spaces import random_space, thresholds_near, true_sides, weighed_values
 
 
 def grouped_spaces(seeds, **options):
@@ -75,3 +77,43 @@ def test_a_bound_is_proved_whatever_floats_guess():
             assert from_flint(bound) >= true
             wrong += 1
     assert min(tight, wrong) > 40
+
+
+def side_by_side(spaces, gamma):
+    """The space in which chance picks one of these to play, after a first reward."""
+    rows, groups = [], {}
+    for i, space in enumerate(spaces):
+        rows += [(f"{i} {s}", a, f"{i} {t}", p, r) for s, a, t, p, r in space.mdp.transitions()]
+        rows += [("go", "on", f"{i} {s}", p / len(spaces), 5) for s, p in space.mdp.start.items()]
+        groups |= {f"{i} {state}": f"{i} {group}" for state, group in space.groups.items()}
+    return bpd.PolicySpace(bpd.MDP(rows, gamma=gamma, start="go"), groups=groups)
+
+
+def test_the_extremes_of_independent_parts_add_up():
+    small = [space for _, space, _ in grouped_spaces(200, branching=2) if space.policies <= 8]
+    apart = 0
+    for i, pair in enumerate(itertools.pairwise(small)):
+        try:
+            space = side_by_side(pair, gamma=[1, "1/2"][i % 2])
+            values = weighed_values(space)
+        except bpd.BPDError:  # Its loops both gain and lose, or a state was left out.
+            continue
+        apart += len(coupled_parts(reduce_coupled(space.numbered())[0])) > 1
+        summary = bpd.summarize(space)
+        for end, expected in (summary.best, max(values)), (summary.worst, min(values)):
+            assert end.value == expected == bpd.value(space, end.policy)
+    assert apart > 20
+
+
+def test_a_blind_guess_is_worth_a_half_at_best():
+    """The relaxed policy always wins, so bounds alone would leave 2^40 boxes."""
+    rows = [
+        ((i, coin), guess, "end", 1, int(guess == coin))
+        for i in range(40)
+        for coin in "HT"
+        for guess in "HT"
+    ]
+    states = [state for state, *_ in rows]
+    mdp = bpd.MDP(rows, gamma=1, start=dict.fromkeys(states, "1/80"))
+    summary = bpd.summarize(bpd.PolicySpace(mdp, groups={state: state[0] for state in states}))
+    assert summary.best.value == summary.worst.value == Fraction(1, 2)
