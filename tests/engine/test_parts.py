@@ -123,6 +123,7 @@ def questions(request):
 def test_exact_counts_agree_with_the_reference(questions, way, monkeypatch):
     if way == "by pairs":
         monkeypatch.setattr(forecast, "MOST_BITS", 0)
+        monkeypatch.setattr(forecast, "MOST_LISTED_BITS", 0)
     if way == "by trial":
         monkeypatch.setattr(Parts, "listing_seconds", -1)
     for space, weights, taus in questions:

@@ -1,1 +1,1 @@
-"""Methods that put the threshold in for the start's value, and then cut at single states."""
+"""Methods that cut a model at single states into chains: docs/internals/cuts.md."""

@@ -43,7 +43,8 @@ def join_error(near: Segment, near_error: float, far_back: Floats, far_error: fl
     if not loop < 1:
         raise TooLarge
     both = near_error + far_error
-    error = both + max(near_error, far_error) + 7 * UNIT + (both + UNIT) * loop / (1 - loop)
+    from_the_loop = (both + UNIT) * loop / (1 - loop)
+    error = both + max(near_error, far_error) + 7 * UNIT + from_the_loop
     if error > WORST_ERROR / 2:
         raise TooLarge
     return 1.01 * error  # Covers the terms of second order, and the rounding of this bound.
@@ -51,7 +52,10 @@ def join_error(near: Segment, near_error: float, far_back: Floats, far_error: fl
 
 @inlined
 def _regret(near: Segment, i: int, paid: float, back: float) -> float:
-    """``joined(near, far).paid``. Rounded, it still rises with ``paid`` and ``back``."""
+    """The regret of near segment i, when joined to a far one with this ``paid`` and ``back``.
+
+    Even as it is rounded, it rises with both of those.
+    """
     arriving = (paid + back * near.far_paid[i]) / (1.0 - near.far_back[i] * back)
     return float(near.paid[i] + near.on[i] * arriving)
 
@@ -84,7 +88,7 @@ def regrets_between(
     for i in which:
         for j in range(len(paid)):
             row[j] = _regret(near, i, paid[j], back[j])
-        for j in range(len(paid)):
+        for j in range(len(paid)):  # Each is written, and kept only if it counts: no branch.
             regrets[found], numbers[found] = row[j], i * len(paid) + j
             found += (low <= row[j]) & (row[j] < high)
             lower += row[j] < low
@@ -101,6 +105,7 @@ def pairs_below(
     """
     i, j, pairs, found = len(left) - 1, 0, 0, 0
     while i >= 0 and j < len(right):
+        # As the number 1 or 0, this moves on in one list or the other without a branch.
         under = 0 + (right[j] < low - left[i])
         if (under == 0) & (right[j] <= high - left[i]):
             close[min(found, len(close) - 1)] = left[i]

@@ -10,9 +10,11 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import ABOVE, BELOW, Tally
 from bpd_exact.engine.interface import Computation, Method, Question, TooLarge
-from bpd_exact.engine.methods.cuts.segments import Split, splits_at
+from bpd_exact.engine.methods.cuts.cases import Case, cases_at
 
 LEVELS = 8
+FINEST_FIRST_LEVEL = 5
+SHARE_UNDERFLOW = Fraction(1, 2**900)  # More than underflow can add to a share.
 
 
 class Intervals(Computation):
@@ -30,34 +32,26 @@ class Intervals(Computation):
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:
         for tau in thresholds:
-            if splits := splits_at(question, tau):
-                yield cls(question, tau, splits)
+            cases = cases_at(question, tau)
+            if cases:
+                yield cls(question, tau, cases)
 
-    def __init__(self, question: Question, tau: fmpq, splits: list[Split]) -> None:
-        self.bins, self._splits = question.bins([tau]), splits
+    def __init__(self, question: Question, tau: fmpq, cases: list[Case]) -> None:
+        self.bins = question.bins([tau])
+        self._cases = cases
         # On a long chain, coarser detail would cost as much, as each stage has its overhead.
-        stages = sum(len(chain) for split in splits for chain in split.chains)
-        self._coarsest = min(max(stages.bit_length() // 2 - 1, 0), 5)
+        stages = sum(len(chain) for case in cases for chain in case.chains)
+        self._first_level = min(max(stages.bit_length() // 2 - 1, 0), FINEST_FIRST_LEVEL)
 
     def prepare(self) -> None:
         with contextlib.suppress(TooLarge):
             list(self.run([0], 1 << 24))
 
     def run(self, steps: Sequence[int], memory: int) -> Iterator[tuple[int, list[int]]]:
-        from bpd_exact.engine.methods.cuts.merging import Merging
-
         for step in steps:
-            level, up = divmod(step, 2)
-            sure = 0
-            for chains, policies in self._splits:
-                merging = Merging(self._coarsest + level, bool(up), memory)
-                shares = merging.shares(chains)
-                side, rest = map(Fraction, shares if up else shares[::-1])
-                # Whichever of the two shares is small is known to more digits.
-                error, tiny = Fraction(merging.share_error), Fraction(1, 2**900)
-                least = max(side * (1 - error) - tiny, 1 - rest * (1 + error) - tiny, Fraction(0))
-                sure += math.ceil(policies * least)
-            yield step, [sure]
+            level = self._first_level + step // 2
+            up = step % 2 == 1
+            yield step, [sum(_surely_placed(case, level, up, memory) for case in self._cases)]
 
     def tally(self, results: Mapping[int, list[int]]) -> Tally:
         tally: Tally = Counter()
@@ -65,3 +59,16 @@ class Intervals(Computation):
             side = ABOVE if step % 2 else BELOW
             tally[side, side] = max(tally[side, side], sure)
         return tally
+
+
+def _surely_placed(case: Case, level: int, up: bool, memory: int) -> int:
+    """The case's policies that are surely good if regrets are rounded up, or else surely bad."""
+    from bpd_exact.engine.methods.cuts.merging import Merging  # It loads Numba.
+
+    merging = Merging(level, up, memory)
+    within, beyond = map(Fraction, merging.shares(case.chains))
+    placed, rest = (within, beyond) if up else (beyond, within)
+    error = Fraction(merging.share_error)
+    # Whichever of the two shares is small is known to more digits.
+    least = max(placed * (1 - error), 1 - rest * (1 + error)) - SHARE_UNDERFLOW
+    return max(math.ceil(case.policies * least), 0)

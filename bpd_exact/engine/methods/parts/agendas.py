@@ -12,8 +12,8 @@ from bpd_exact.engine.diagrams.retracing import retraced
 from bpd_exact.engine.interface import Question, Wanted
 from bpd_exact.engine.members import Members
 from bpd_exact.engine.methods.parts.decomposition import Decomposition, Mixture
-from bpd_exact.engine.methods.parts.distributions import Allowance
-from bpd_exact.engine.methods.parts.listing import Listing
+from bpd_exact.engine.methods.parts.distributions import ValueLimit
+from bpd_exact.engine.methods.parts.listing import ListedParts
 from bpd_exact.engine.methods.parts.ranges import Ranges
 from bpd_exact.model.system import ONE, ZERO
 
@@ -25,8 +25,8 @@ def decomposition_members(
     question: Question, decomposition: Decomposition, wanted: Wanted
 ) -> Members:
     """The members, for a decomposition with no blocks. Too many values raise ``TooLarge``."""
-    allowance = Allowance(ALL_VALUES, VALUES_AT_ONCE)
-    Listing(decomposition, {}, None, allowance).mixed(decomposition.root)
+    limit = ValueLimit(ALL_VALUES, VALUES_AT_ONCE)
+    ListedParts(decomposition, {}, None, limit).mixed(decomposition.root)
     tree = _Forwards(question, decomposition, question.bins(wanted.thresholds))
     diagram = retraced(tree, tree.root(), wanted.bin, question.memory // (4 * NODE_BYTES))
     return DiagramMembers(diagram, wanted.weights)
@@ -41,10 +41,10 @@ class _Agenda:
     rest: "_Agenda | None"
     worst: fmpq  # Of the sum of them all.
     best: fmpq
-    after: dict[int, "_Node"] = field(default_factory=dict)  # What each pick leads to.
+    after: dict[int, "_Position"] = field(default_factory=dict)  # What each pick leads to.
 
 
-class _Node(NamedTuple):
+class _Position(NamedTuple):
     """The policies that have been paid so much, and have this agenda left."""
 
     paid: fmpq
@@ -60,31 +60,31 @@ class _Forwards:
         self._ranges = Ranges(decomposition, {})
         self._agendas: dict[Hashable, _Agenda] = {}
 
-    def root(self) -> _Node:
+    def root(self) -> _Position:
         return self._taking(self._agenda(ONE, len(self._subproblems) - 1, None), None)
 
-    def span(self, node: _Node) -> Span:
+    def span(self, node: _Position) -> Span:
         paid, agenda = node
         worst, best = (agenda.worst, agenda.best) if agenda else (ZERO, ZERO)
         return self._bins.of(paid + worst), self._bins.of(paid + best)
 
-    def branch(self, node: _Node) -> int:
+    def branch(self, node: _Position) -> int:
         assert node.agenda and node.agenda.mixture.choice is not None
         state = node.agenda.mixture.choice
         return self._coupled.choice_of[state] if self._coupled else state
 
-    def child(self, node: _Node, state: int, action: int) -> _Node:
+    def child(self, node: _Position, state: int, action: int) -> _Position:
         paid, agenda = node
         assert agenda
         if action not in agenda.after:
             agenda.after[action] = self._taking(agenda, action)
         reward, left = agenda.after[action]
-        return _Node(paid + reward, left)
+        return _Position(paid + reward, left)
 
-    def key(self, node: _Node) -> Hashable:
+    def key(self, node: _Position) -> Hashable:
         return node.agenda, node.paid.p, node.paid.q
 
-    def _taking(self, agenda: _Agenda | None, pick: int | None) -> _Node:
+    def _taking(self, agenda: _Agenda | None, pick: int | None) -> _Position:
         """What a pick pays and leaves, if one is given. Mixtures with no choice are passed."""
         paid = ZERO
         while agenda and (pick is not None or len(agenda.mixture.branches) == 1):
@@ -93,7 +93,7 @@ class _Forwards:
             agenda, pick = agenda.rest, None
             for part in reversed(branch.parts):
                 agenda = self._agenda(scale * part.scale, part.number, agenda)
-        return _Node(paid, agenda)
+        return _Position(paid, agenda)
 
     def _agenda(self, scale: fmpq, number: int, rest: _Agenda | None) -> _Agenda:
         """Equal agendas are one object, so that nodes are quick to compare."""

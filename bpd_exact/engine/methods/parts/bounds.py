@@ -37,7 +37,7 @@ MOST_BITS = 1 << 26  # In a convolution, which holds the interpreter's lock.
 CELL_BYTES = 64  # With a short number of policies.
 
 
-class _Model(NamedTuple):
+class _Divided(NamedTuple):
     """A decomposition, with the values of its small blocks and the questions of its large ones."""
 
     decomposition: Decomposition
@@ -56,13 +56,13 @@ class _Model(NamedTuple):
             ends[number] = worst, best
         return Ranges(self.decomposition, ends)
 
-    def negated(self) -> "_Model":
+    def negated(self) -> "_Divided":
         small = {
             number: Distribution([-value for value in reversed(values)], weights[::-1])
             for number, (values, weights) in self.small.items()
         }
         large = {n: Question(q.system.negated(), q.memory) for n, q in self.large.items()}
-        return _Model(self.decomposition.negated(), small, large)
+        return _Divided(self.decomposition.negated(), small, large)
 
 
 class RoundedParts(Computation):
@@ -90,7 +90,7 @@ class RoundedParts(Computation):
 
     @classmethod
     def _for_each_end(
-        cls, question: Question, model: _Model, thresholds: Sequence[fmpq]
+        cls, question: Question, model: _Divided, thresholds: Sequence[fmpq]
     ) -> Iterator[Method]:
         ranges = model.ranges()
         if ranges is None:
@@ -108,7 +108,7 @@ class RoundedParts(Computation):
                     yield method
 
     def __init__(
-        self, question: Question, thresholds: Sequence[fmpq], model: _Model, from_worst: bool
+        self, question: Question, thresholds: Sequence[fmpq], model: _Divided, from_worst: bool
     ) -> None:
         self.bins, self._policies = question.bins(thresholds), question.system.policies
         self._model, self._from_worst = model, from_worst
@@ -163,7 +163,7 @@ class RoundedParts(Computation):
             return self._prepared
 
 
-def _model(question: Question, decomposition: Decomposition | None) -> _Model | None:
+def _model(question: Question, decomposition: Decomposition | None) -> _Divided | None:
     """The decomposition with its blocks, if counting those apart gains anything."""
     if decomposition is None:
         return None
@@ -174,10 +174,10 @@ def _model(question: Question, decomposition: Decomposition | None) -> _Model | 
     if small is None:
         return None
     memory = question.memory // (1 + len(large))
-    return _Model(decomposition, small, {n: Question(b.system, memory) for n, b in large.items()})
+    return _Divided(decomposition, small, {n: Question(b.system, memory) for n, b in large.items()})
 
 
-def _with_threshold(question: Question, system: System) -> _Model | None:
+def _with_threshold(question: Question, system: System) -> _Divided | None:
     """The same with a threshold put in. Large arms of one start state are left to the cuts."""
     decomposition = decomposed(system, THOROUGH_WORK)
     if decomposition and len(system.start.moves) == 1 and blocks.large_blocks(decomposition):

@@ -32,7 +32,7 @@ class Distribution(NamedTuple):
         return Distribution(values, self.weights)
 
 
-class Allowance:
+class ValueLimit:
     """Limits on how many values a computation works out in all, and for one list."""
 
     def __init__(self, values: float = math.inf, at_once: float = math.inf) -> None:
@@ -68,7 +68,7 @@ def from_pairs(pairs: Sequence[tuple[fmpq, int]]) -> Distribution:
 
 
 def added(
-    parts: Sequence[Distribution], shift: fmpq, by_polynomials: bool, limit: Allowance
+    parts: Sequence[Distribution], shift: fmpq, by_polynomials: bool, limit: ValueLimit
 ) -> Distribution:
     """The distribution of ``shift`` plus the sum of independent parts."""
     if len(parts) == 1:
@@ -87,7 +87,7 @@ def added(
 
 
 def sums_below(
-    parts: Sequence[Distribution], marks: Sequence[fmpq], by_polynomials: bool, limit: Allowance
+    parts: Sequence[Distribution], marks: Sequence[fmpq], by_polynomials: bool, limit: ValueLimit
 ) -> list[int]:
     """For each mark, the policies whose sum is below it, and then those whose sum is at most it.
 
@@ -164,7 +164,7 @@ def common_step(numbers: Iterable[fmpq], span: fmpq) -> fmpq | None:
     return step
 
 
-def _paired(parts: Sequence[Distribution], limit: Allowance) -> Distribution:
+def _paired(parts: Sequence[Distribution], limit: ValueLimit) -> Distribution:
     """The distribution of a sum, by adding every value of each part to every sum so far."""
     sums = parts[0] if parts else Distribution([0], [1])
     for part in parts[1:]:

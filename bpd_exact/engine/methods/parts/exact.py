@@ -27,9 +27,9 @@ from bpd_exact.engine.methods.parts.decomposition import (
     Decomposition,
     decomposed,
 )
-from bpd_exact.engine.methods.parts.distributions import Allowance, Distribution, sums_below
+from bpd_exact.engine.methods.parts.distributions import Distribution, ValueLimit, sums_below
 from bpd_exact.engine.methods.parts.forecast import Forecast, outline_of
-from bpd_exact.engine.methods.parts.listing import Listing
+from bpd_exact.engine.methods.parts.listing import ListedParts
 from bpd_exact.engine.methods.parts.restarts import may_restart_for_ever, restarts, with_threshold
 from bpd_exact.runtime.blocking import in_process
 
@@ -154,7 +154,7 @@ class Parts(Computation):
         for number, sweep in self._sweeps.items():
             if number not in self._listed:
                 self._listed[number] = sweep.distribution(memory)
-        yield 0, self._tried or self._counts(self._forecast, Allowance())
+        yield 0, self._tried or self._counts(self._forecast, ValueLimit())
 
     def _name(self, by_polynomials: bool) -> str:
         branches = self.decomposition.root.branches
@@ -166,14 +166,14 @@ class Parts(Computation):
     def _try(self) -> None:
         """Count now, if that takes little work. Values often coincide more than was foreseen."""
         values = self.trial_values / self._forecast.slowness
-        allowance = Allowance(values, values / TRIAL_LISTS)
+        limit = ValueLimit(values, values / TRIAL_LISTS)
         with contextlib.suppress(TooLarge):
-            self._tried = self._counts(None, allowance)
+            self._tried = self._counts(None, limit)
             self.seconds, self.name = 0.0, self._name(by_polynomials=False)
 
-    def _counts(self, forecast: Forecast | None, allowance: Allowance) -> list[int]:
+    def _counts(self, forecast: Forecast | None, limit: ValueLimit) -> list[int]:
         """The policies in each bin. The root's own values are never listed."""
-        listing = Listing(self.decomposition, self._listed, forecast, allowance)
+        listing = ListedParts(self.decomposition, self._listed, forecast, limit)
         root, thresholds = self.decomposition.root, self.bins.thresholds
         factor = self._policies // root.policies
         counts = [0] * (self.bins.last + 1)
@@ -182,7 +182,7 @@ class Parts(Computation):
             by_polynomials, seconds = False, 0.0
             if forecast:
                 by_polynomials, seconds = forecast.counting(branch, len(thresholds))
-            job = parts, [tau - branch.reward for tau in thresholds], by_polynomials, allowance
+            job = parts, [tau - branch.reward for tau in thresholds], by_polynomials, limit
             below = in_process(sums_below, *job) if seconds > LONG_CALL else sums_below(*job)
             finite = math.prod(sum(part.weights) for part in parts)
             for bin, (before, after) in enumerate(pairwise([0, *below, finite])):

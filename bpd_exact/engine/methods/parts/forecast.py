@@ -14,7 +14,8 @@ VALUE_SECONDS, VALUE_BYTES = 1.5e-6, 256  # To work out one short value, and to 
 VALUE_BITS = 128  # Each so many bits of a value take as long again.
 INTEGER_GAIN = 6  # Values with a common step are added as integers, so many times as fast.
 BIT_SECONDS = 1e-8  # For each bit of a product of polynomials.
-MOST_BITS = 1 << 30  # In such a product.
+MOST_BITS = 1 << 30  # In such a product at the root, which can be made in a process of its own.
+MOST_LISTED_BITS = 1 << 26  # Elsewhere, as nothing can interrupt it.
 MOST_VALUES = 1 << 21  # In one list.
 NEGLIGIBLE = 0.01  # Seconds.
 COUNTLESS = 1 << 62  # Larger sizes are cut down to this, which is already out of reach.
@@ -103,7 +104,7 @@ class Forecast:
         """The cheaper way to find every sum of a branch's parts."""
         if len(branch.parts) <= 1:
             return Addition(False, 0.0)
-        return self._cheaper(branch, self._pairing_seconds(self._parts(branch)))
+        return self._cheaper(branch, self._pairing_seconds(self._parts(branch)), MOST_LISTED_BITS)
 
     def counting(self, branch: Branch, thresholds: int) -> Addition:
         """The cheaper way to count the sums of a branch's parts at so many thresholds."""
@@ -116,13 +117,13 @@ class Forecast:
         whole = _summed(parts)
         if whole.step is None:
             return Addition(False, seconds * self._slowness(whole))
-        return self._cheaper(branch, seconds / INTEGER_GAIN)
+        return self._cheaper(branch, seconds / INTEGER_GAIN, MOST_BITS)
 
-    def _cheaper(self, branch: Branch, pairing_seconds: float) -> Addition:
+    def _cheaper(self, branch: Branch, pairing_seconds: float, most_bits: int) -> Addition:
         policies = (self._subproblems[part.number].policies for part in branch.parts)
         coefficient_bits = 64 + math.prod(policies).bit_length()
         bits = _summed(self._parts(branch)).places * coefficient_bits
-        fits = bits <= min(MOST_BITS, self._memory)
+        fits = bits <= min(most_bits, self._memory)
         if fits and bits * BIT_SECONDS <= max(pairing_seconds, NEGLIGIBLE):
             return Addition(True, bits * BIT_SECONDS)
         return Addition(False, pairing_seconds)

@@ -33,7 +33,7 @@ class Histogram(NamedTuple):
         for regret in regrets:
             place = regret / self.cell
             end = place.floor() + 1 if inclusive else place.ceil()
-            found.append(totals[np.searchsorted(self.places, int(min(end, beyond)))])
+            found.append(totals[np.searchsorted(self.places, min(int(end), beyond))])
         return found
 
 

@@ -13,8 +13,8 @@ from bpd_exact.engine.methods.parts.decomposition import (
     decomposed,
 )
 from bpd_exact.engine.methods.parts.distributions import (
-    Allowance,
     Distribution,
+    ValueLimit,
     added,
     collected,
     from_pairs,
@@ -27,7 +27,7 @@ from bpd_exact.solving.reduction import reduce
 WORK_PER_VALUE = 4  # A limit on a system's values allows so many times more on the way to them.
 
 
-class Listing:
+class ListedParts:
     """The distributions of the root's parts, found from those of the ``blocks``.
 
     Parts are added in the way that the ``forecast`` finds cheaper, and without one by pairs.
@@ -38,9 +38,9 @@ class Listing:
         decomposition: Decomposition,
         blocks: Mapping[int, Distribution],
         forecast: Forecast | None,
-        allowance: Allowance,
+        limit: ValueLimit,
     ) -> None:
-        self._forecast, self._allowance = forecast, allowance
+        self._forecast, self._limit = forecast, limit
         self._found: dict[int, Distribution] = {}
         for number, subproblem, finished in decomposition.bottom_up():
             if isinstance(subproblem, Block):
@@ -60,10 +60,10 @@ class Listing:
         weights: list[int] = []
         for branch in mixture.branches:
             by_polynomials = bool(self._forecast and self._forecast.listing(branch).by_polynomials)
-            sums = added(self.parts(branch), branch.reward, by_polynomials, self._allowance)
+            sums = added(self.parts(branch), branch.reward, by_polynomials, self._limit)
             values += sums.values
             weights += (branch.weight * weight for weight in sums.weights)
-            self._allowance.spend(len(sums.values))
+            self._limit.spend(len(sums.values))
         return collected(values, weights)
 
 
@@ -79,7 +79,7 @@ def distribution(system: System, limit: int) -> dict[SystemValue, int] | None:
         blocks[number] = from_pairs(pairs)
         left -= len(pairs)
     try:
-        listing = Listing(decomposition, blocks, None, Allowance(WORK_PER_VALUE * limit))
+        listing = ListedParts(decomposition, blocks, None, ValueLimit(WORK_PER_VALUE * limit))
         whole = listing.mixed(decomposition.root)
     except TooLarge:
         return None
