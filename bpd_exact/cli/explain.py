@@ -13,7 +13,7 @@ from bpd_exact.cli.printing import heading, print_json, print_lines
 from bpd_exact.cli.questions import Opener, question_options
 from bpd_exact.cli.stopping import stop_early
 from bpd_exact.cli.thresholds import TAU_HELP, distinct_thresholds, taus_option, with_each_result
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.explaining.explanation import Explanation, explanations
 from bpd_exact.explaining.shares import gains
 from bpd_exact.output.counts import tau_text
@@ -92,7 +92,7 @@ def command(
         stop_early(_outcome(found, len(numbers)))
 
 
-def _fullest(boxes: Boxes, tau: Fraction, hints: int, prior: bool) -> tuple[Explanation, bool]:
+def _fullest(boxes: BoxSpace, tau: Fraction, hints: int, prior: bool) -> tuple[Explanation, bool]:
     """The explanation as far as it gets before a stop, and whether it is whole."""
     parts = explanations(boxes, tau, hints, prior)
     found = next(parts)

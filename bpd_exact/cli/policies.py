@@ -14,7 +14,7 @@ from bpd_exact.cli.questions import Opener, question_options
 from bpd_exact.cli.stopping import stop_early
 from bpd_exact.cli.thresholds import TAU_HELP, threshold
 from bpd_exact.counting.examples import Side
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.explaining.ranking import RankedValue, rank_values
 from bpd_exact.explaining.sampling import draws
 from bpd_exact.output.counts import tau_text
@@ -76,7 +76,7 @@ def command(
         _rank(model, boxes, best or worst or 0, best is not None, as_json)
 
 
-def _rank(model: Loaded, boxes: Boxes, k: int, best: bool, as_json: bool) -> None:
+def _rank(model: Loaded, boxes: BoxSpace, k: int, best: bool, as_json: bool) -> None:
     found: list[RankedValue] = []
     ended = False
     with contextlib.suppress(Stopped):
@@ -97,7 +97,7 @@ def _rank(model: Loaded, boxes: Boxes, k: int, best: bool, as_json: bool) -> Non
 
 
 def _sample(
-    model: Loaded, boxes: Boxes, text: str, k: int, side: Side, seed: int, as_json: bool
+    model: Loaded, boxes: BoxSpace, text: str, k: int, side: Side, seed: int, as_json: bool
 ) -> None:
     tau = threshold(model, text)
     batch_size = max(BATCH_CHOICES // model.mdp.size, 1)
@@ -145,7 +145,7 @@ def _print_json_draws(
 
 
 def _print_text_draws(
-    title: str, batches: Iterator[list[Completion]], model: Loaded, boxes: Boxes
+    title: str, batches: Iterator[list[Completion]], model: Loaded, boxes: BoxSpace
 ) -> int:
     """Print a table of the draws as they come, and return their number."""
     printed = 0

@@ -10,10 +10,10 @@ from bpd_exact.cli.models import Loaded, Reader
 from bpd_exact.cli.printing import json_option
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import given_memory_limit, time_limit_option
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.runtime.deadline import stage
 
-Opener = Callable[[str], tuple[Loaded, Boxes]]
+Opener = Callable[[str], tuple[Loaded, BoxSpace]]
 
 
 def shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -30,10 +30,10 @@ def question_options(command: Callable[..., None]) -> Callable[..., None]:
     @shared_options
     @functools.wraps(command)
     def asked(*, read: Reader, jobs: int | None, **others: Any) -> None:
-        def open_model(name: str) -> tuple[Loaded, Boxes]:
+        def open_model(name: str) -> tuple[Loaded, BoxSpace]:
             model = read(name)
             with stage("reducing the model"):
-                return model, Boxes(model.space, jobs, given_memory_limit())
+                return model, BoxSpace(model.space, jobs, given_memory_limit())
 
         command(open_model=open_model, **others)
 

@@ -8,7 +8,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.model.space import Model, PolicySpace, space_of
@@ -20,6 +21,17 @@ from bpd_exact.solving.values import Completion, best_completion, reached_choice
 Side: TypeAlias = Literal["below", "equal", "above"]
 Partial: TypeAlias = dict[str, str]
 """An action for each of some states or groups."""
+
+
+def check_side(side: Side) -> None:
+    """Refuse an argument that names none of the three sides of a threshold."""
+    if side not in get_args(Side):
+        raise BPDError(f"side must be 'below', 'equal' or 'above', not {side!r}")
+
+
+def bin_of_side(side: Side) -> int:
+    """The number of the bin that holds this side of a single threshold."""
+    return {"below": BELOW, "equal": EQUAL, "above": ABOVE}[side]
 
 
 def example_policies(mdp: Model, tau: Number, side: Side, limit: int = 1) -> list[Completion]:
@@ -34,13 +46,13 @@ def example_policies(mdp: Model, tau: Number, side: Side, limit: int = 1) -> lis
     >>> [example.policy for example in example_policies(bandit, 1, "below", limit=5)]
     [{'s': '0'}, {'s': '3'}]
     """
-    if side not in get_args(Side):
-        raise BPDError(f"side must be 'below', 'equal' or 'above', not {side!r}")
+    check_side(side)
     if limit < 0:
         raise BPDError(f"limit must not be negative, as {limit} is")
     space = _named_by_states(space_of(mdp))
     (tau,) = taus_of(space, [tau])
-    return list(itertools.islice(_Examples(space, tau, side).differing_in(list), limit))
+    found = _Examples(space, tau, side).differing_in(_every_choice)
+    return list(itertools.islice(found, limit))
 
 
 def example_behaviours(
@@ -62,8 +74,12 @@ def example_behaviours(
         share -= Fraction(own, every)
 
 
+def _every_choice(policy: Partial) -> list[str]:
+    return list(policy)
+
+
 def _named_by_states(space: PolicySpace) -> PolicySpace:
-    """The same space, in which a group of one state has that state's name if all are such."""
+    """If no group holds several states, the same space with each group named by its state."""
     choices = space.choices
     if space.coupled or all(choice.states == (name,) for name, choice in choices.items()):
         return space
@@ -127,6 +143,7 @@ class _Examples:
         return self._drawn(partial) if worst.value < self._tau < best.value else None
 
     def _drawn(self, partial: Partial) -> Completion | None:
+        """A random policy on the side that agrees with a partial one, if there is any."""
         boxes = self._subset.boxes
         box = boxes.box_of(partial)
         if not self._subset.weigh(box):
@@ -136,5 +153,5 @@ class _Examples:
 
     @cached_property
     def _subset(self) -> Subset:
-        boxes = Boxes(self._space, self._jobs)
-        return subset_of(boxes, boxes.count([self._tau]), get_args(Side).index(self._side))
+        boxes = BoxSpace(self._space, self._jobs)
+        return subset_of(boxes, boxes.count([self._tau]), bin_of_side(self._side))

@@ -31,10 +31,11 @@ class Bins:
 
     @property
     def last(self) -> int:
+        """The number of the bin above all the thresholds."""
         return 2 * len(self.thresholds)
 
     def of(self, value: SystemValue) -> int:
-        """The bin that holds a value."""
+        """The bin that holds a value. None stands for the system's infinite value."""
         if value is None:
             return self.last if self.endless > 0 else 0
         i = bisect_left(self.thresholds, value)
@@ -58,18 +59,19 @@ class Sides(NamedTuple):
 
 
 def sides(tally: Tally, thresholds: int) -> list[Sides]:
-    """What a tally proves at each of so many thresholds."""
+    """What a tally proves at each threshold, given the number of ``thresholds``."""
     beginning = [0] * (2 * thresholds + 1)  # The policies whose span begins in each bin.
-    ending = [0] * (2 * thresholds + 1)
+    ending = [0] * (2 * thresholds + 1)  # Those whose span ends there.
     for (low, high), policies in tally.items():
         beginning[low] += policies
         ending[high] += policies
     below = 0
     above = tally.total()
     found = []
-    for tie in range(1, 2 * thresholds, 2):
+    for tie in range(1, 2 * thresholds, 2):  # The bin of each threshold itself.
         below += ending[tie - 1]
         above -= beginning[tie - 1] + beginning[tie]
-        found.append(Sides(below, tally[tie, tie], above, below + ending[tie]))
-        below += ending[tie]
+        bad = below + ending[tie]
+        found.append(Sides(below, tally[tie, tie], above, bad))
+        below = bad
     return found

@@ -42,24 +42,28 @@ class Question:
     coupled: Coupled | None = None  # If given, ``system`` has only its choices and their weights.
 
     def bins(self, thresholds: Sequence[fmpq]) -> Bins:
+        """The bins into which some rising thresholds divide the system's values."""
         return Bins(thresholds, self.system.endless)
 
     @cached_property
     def memo(self) -> Memo:
+        """The finished subtrees of all this question's searches, in half of the memory."""
         return Memo(self.memory // 2)
 
     @cached_property
     def best(self) -> Optimum:
-        return optimum(self.system, True)
+        return optimum(self.system, best=True)
 
     @cached_property
     def worst(self) -> Optimum:
-        return optimum(self.system, False)
+        return optimum(self.system, best=False)
 
     @cached_property
     def deterministic(self) -> bool:
-        rows = [self.system.start, *(row for rows in self.system.rows for row in rows)]
-        return all(len(row.moves) <= 1 for row in rows)
+        """Whether the start, and each row, moves to one state at most."""
+        if len(self.system.start.moves) > 1:
+            return False
+        return all(len(row.moves) <= 1 for rows in self.system.rows for row in rows)
 
 
 class Box(NamedTuple):
@@ -86,8 +90,8 @@ class Progress:
 
     tally: Tally = field(default_factory=Counter)  # Settled and dropped boxes.
     open: list[Box] = field(default_factory=list)  # Unfinished boxes; the last is next in line.
-    splits: int = 0
-    dropped: bool = False
+    splits: int = 0  # How many boxes were split.
+    dropped: bool = False  # Some undecided box was lighter than the budget's ``lightest``.
 
 
 class Wanted(NamedTuple):
@@ -163,7 +167,7 @@ class Search(Method):
 
 
 class TooLarge(Exception):
-    """A computation cannot go on within its memory or its precision."""
+    """A method cannot go on within its memory or its precision."""
 
 
 class Computation(Method):
@@ -178,8 +182,8 @@ class Computation(Method):
 
     def tally(self, results: Mapping[int, list[int]]) -> Tally:
         """What some steps prove. By default each gives the policies that it puts in each bin."""
-        columns = zip(*results.values(), strict=True)
-        return Counter({(i, i): sum(column) for i, column in enumerate(columns)})
+        by_bin = zip(*results.values(), strict=True)
+        return Counter({(bin, bin): sum(policies) for bin, policies in enumerate(by_bin)})
 
     def batch(self, workers: int) -> int:
         """How many steps make a unit of work."""

@@ -33,8 +33,9 @@ class ChoiceWeights:
 
     def of_box(self, box: Picked) -> int:
         """The weight of all the policies in a box."""
-        made = math.prod(self.of[choice][pick] for choice, pick in box.items())
-        return self.total // math.prod(self.sums[choice] for choice in box) * made
+        of_picks = math.prod(self.of[choice][pick] for choice, pick in box.items())
+        of_open_choices = self.total // math.prod(self.sums[choice] for choice in box)
+        return of_picks * of_open_choices
 
     def marginals(self, box: Picked, picked: Mapping[Pick, int], weight: int) -> list[list[int]]:
         """For each choice and pick, the weight of the policies of a set that make that pick.
@@ -50,7 +51,8 @@ class ChoiceWeights:
                 found.append([weight if pick == box[choice] else 0 for pick in picks])
                 continue
             fixed = [picked.get((choice, pick), 0) for pick in picks]
-            unit = (weight - sum(fixed)) // self.sums[choice]
+            left_open = weight - sum(fixed)
+            unit = left_open // self.sums[choice]
             found.append([fixed[pick] + unit * weights[pick] for pick in picks])
         return found
 
@@ -78,7 +80,10 @@ class Members:
         return None
 
     def draw(self, rng: random.Random) -> Picked | None:
-        """A box of members, such that a policy drawn from it by weight is a member so drawn."""
+        """A random box of members.
+
+        Drawing a policy from it, by weight, gives each member a chance in proportion to its weight.
+        """
         return None
 
     def cover(self) -> Iterator[Picked] | None:
@@ -86,8 +91,8 @@ class Members:
         return None
 
 
-def drawn(weights: Sequence[int], rng: random.Random) -> int:
-    """An index, with a chance in exact proportion to its weight."""
+def draw_index(weights: Sequence[int], rng: random.Random) -> int:
+    """Draw an index of ``weights``, with a chance in exact proportion to its weight."""
     running = list(accumulate(weights))
     return bisect_right(running, rng.randrange(running[-1]))
 

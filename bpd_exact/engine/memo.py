@@ -21,6 +21,7 @@ class Memo(dict[Hashable, Any]):
         self._used = 0
 
     def keep(self, key: Hashable, entry: object) -> None:
+        """Store an entry, after emptying the memo if it is full."""
         if len(self) % SAMPLE == 0:
             self._used += SAMPLE * (SLOT_BYTES + _size((key, entry)))
             if self._used > self._memory or len(self) >= MOST_ENTRIES:

@@ -13,7 +13,10 @@ from bpd_exact.runtime.deadline import Deadline, Stopped, check
 
 
 class Advice(NamedTuple):
-    """``gpd`` is that of the policies that follow the ``hints``. ``optimal`` means proved best."""
+    """Some ``hints``, each an action for a state or group, and the ``gpd`` when all are followed.
+
+    ``optimal`` is true if it is proved that no other hints, as many as were asked for, do better.
+    """
 
     hints: dict[str, str]
     gpd: Fraction
@@ -31,10 +34,11 @@ class Adviser:
         self._best_gpd = Fraction(good.weight, self._weights.total)
 
     def advice(self, k: int, seconds: float) -> Advice:
-        """At most ``k`` hints. After the greedy choice, the search for better has so long."""
+        """At most ``k`` hints: a greedy choice, which a search of ``seconds`` may improve."""
         box: Picked = {}
         while len(box) < k and self._best_gpd < 1:
-            choice, pick = next(iter(self._try_hints(box)))
+            best_first = list(self._try_hints(box))
+            choice, pick = best_first[0]
             box = {**box, choice: pick}
         optimal = k == 1 or self._best_gpd == 1
         if not optimal:
@@ -48,7 +52,10 @@ class Adviser:
         return Advice(hints, self._best_gpd, optimal)
 
     def _try_hints(self, box: Picked) -> dict[Pick, Fraction]:
-        """The GPD of a box with each further hint that can matter, highest first."""
+        """The GPD of a box with each further hint that can matter, highest first.
+
+        If the first beats the best box so far, it takes that box's place.
+        """
         marginals = self._good.marginals(box)
         whole = self._weights.of_box(box)
         gpds = {}
@@ -82,7 +89,7 @@ class Adviser:
         return Fraction(self._weights.sums[choice], self._weights.of[choice][pick])
 
     def _greatest_gain(self, hints: Iterable[Pick], most: int) -> Fraction:
-        """The most that so many of these hints, for different choices, can multiply GPD by."""
+        """The most that ``most`` of these hints, for different choices, can multiply GPD by."""
         gains: dict[int, Fraction] = {}
         for choice, pick in hints:
             gains[choice] = max(self._gain((choice, pick)), gains.get(choice, Fraction(1)))

@@ -49,35 +49,44 @@ def simplest(low: Fraction, high: Fraction) -> Fraction:
 
 
 def near(begin: Fraction, end: Fraction, place: Fraction, margin: Fraction) -> Fraction:
-    """A short number at the share ``place``, within ``margin``, of the way from one to another."""
+    """A short fraction ``place`` of the way from ``begin`` to ``end``, give or take ``margin``."""
     nearer = begin + (end - begin) * (place - margin)
     farther = begin + (end - begin) * (place + margin)
     return simplest(min(nearer, farther), max(nearer, farther))
 
 
 def spaced(low: Fraction, high: Fraction, parts: int) -> list[Fraction]:
-    """Short numbers that cut an interval into so many nearly equal parts."""
+    """Short numbers that cut an interval into ``parts`` nearly equal parts."""
     return [near(low, high, Fraction(i, parts), Fraction(1, 8 * parts)) for i in range(1, parts)]
 
 
 def interpolated(
     low: Fraction, high: Fraction, ranks: Bracket, policies: Fraction, many: bool
 ) -> list[Fraction]:
-    """Thresholds on both sides of where a rank is likely to lie, with so many policies between.
+    """Thresholds on both sides of where the sought rank is likely to lie: 9 if ``many``, else 3.
 
-    The error of a straight line grows with the share of the nearer tail that it spans. Where that
-    share is large, the line is drawn through the logarithms of the odds.
+    About ``policies`` distinct policies lie between ``low`` and ``high``. The error of a straight
+    line grows with the share of the nearer tail that it spans. Where that share is large, the line
+    is drawn through the logarithms of the odds.
     """
     first, sought, last, total = ranks
     spanned = Fraction(last - first, min(first, total - last) + 1)
     if spanned > HALF:
-        log_odds = [log10((rank + HALF) / (total - rank + HALF)) for rank in (first, sought, last)]
-        place = Fraction((log_odds[1] - log_odds[0]) / (log_odds[2] - log_odds[0]))
+        at_first = _log_odds(first, total)
+        at_sought = _log_odds(sought, total)
+        at_last = _log_odds(last, total)
+        place = Fraction((at_sought - at_first) / (at_last - at_first))
     else:
         place = (sought - first - HALF) / (last - first)
+    # A guess at the error of the place: the curve's bend, and the scatter of so few values.
     noise = Fraction(1, math.isqrt(int(policies)) + 1)
     error = min(spanned / 16 + noise, Fraction(1, 6))
     margin = error / 32
     steps = (-8, -4, -2, -1, 0, 1, 2, 4, 8) if many else (-4, 0, 4)
     places = [place + step * error / 4 for step in steps]
     return [near(low, high, at, margin) for at in places if margin < at < 1 - margin]
+
+
+def _log_odds(rank: int, total: int) -> float:
+    """The logarithm of the ranks up to this one over those beyond it, kept finite at the ends."""
+    return log10((rank + HALF) / (total - rank + HALF))

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from bpd_exact.engine.bins import ABOVE
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.advice import Advice, Adviser
 from bpd_exact.explaining.arguments import at_least_one, empty_side
@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-# With no time limit, each search has so many seconds, or so many times what the shares took.
-SEARCH_SECONDS, SEARCH_FACTOR = 10, 10
+SEARCH_SECONDS = 10  # With no time limit, the least that the search for hints or a prior is given.
+SEARCH_FACTOR = 10  # It is given this multiple of the time that the shares took, if that is more.
+SEARCH_SHARE = 0.9  # Of the time that a limit leaves, for the searches.
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +73,8 @@ class Explanation:
     def _repr_html_(self) -> str | None:
         if self.shares is None:
             return None
-        return shares_table(self, gains(self.space, self.shares)).html(repr(self)[1:-1])
+        caption = repr(self)[1:-1]  # Without its angle brackets.
+        return shares_table(self, gains(self.space, self.shares)).html(caption)
 
 
 def explain(
@@ -102,7 +104,7 @@ def explain(
     found = None
     with Deadline(time_limit) as deadline, contextlib.suppress(Stopped):
         (tau,) = taus_of(mdp, [tau])
-        boxes = Boxes(space_of(mdp), jobs, memory_limit)
+        boxes = BoxSpace(space_of(mdp), jobs, memory_limit)
         for fuller in explanations(boxes, tau, advice, best_prior):
             found = fuller
     if deadline.reason:
@@ -112,11 +114,12 @@ def explain(
     return found
 
 
-def explanations(boxes: Boxes, tau: Fraction, hints: int, prior: bool) -> Iterator[Explanation]:
+def explanations(boxes: BoxSpace, tau: Fraction, hints: int, prior: bool) -> Iterator[Explanation]:
     """Explanations that each hold one more part: the count, the shares, advice and a prior."""
     began = now()
     (count,) = boxes.count([tau])
-    if count.gpd_bounds[1] == 0:
+    _, most_gpd = count.gpd_bounds
+    if most_gpd == 0:
         raise empty_side("above")
     found = Explanation(boxes.space, count)
     yield found
@@ -127,11 +130,12 @@ def explanations(boxes: Boxes, tau: Fraction, hints: int, prior: bool) -> Iterat
     if_unlimited = max(SEARCH_SECONDS, SEARCH_FACTOR * (now() - began))
     if hints:
         with stage("searching for the best hints"):
-            seconds = current().share(0.45 if prior else 0.9) or if_unlimited
+            share = SEARCH_SHARE / 2 if prior else SEARCH_SHARE
+            seconds = current().share(share) or if_unlimited
             found = replace(found, advice=Adviser(good).advice(hints, seconds))
         yield found
     if prior:
         with stage("searching for the best prior"):
-            seconds = current().share(0.9) or if_unlimited
+            seconds = current().share(SEARCH_SHARE) or if_unlimited
             found = replace(found, best_prior=PriorSearch(boxes, tau).best(seconds))
         yield found

@@ -13,20 +13,23 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bpd_exact.engine.bins import ABOVE
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.shares import Shares, prior_shares, shares_of
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.deadline import Deadline, Stopped, check
 
-HEAVIEST = 100
-LONGEST_STEP = 1024
+HEAVIEST = 100  # The greatest weight that an action is given.
+LONGEST_STEP = 1024  # The highest power of the ratios by which a climb multiplies the weights.
 
 Weights = tuple[int, ...]
 
 
 class BestPrior(NamedTuple):
-    """``gpd`` is that under the prior ``weights``. ``optimal`` means proved best."""
+    """A prior, as ``weights`` by action name, and the ``gpd`` under it.
+
+    ``optimal`` is true if it is proved that no other weights do better.
+    """
 
     weights: dict[str, int]
     gpd: Fraction
@@ -39,7 +42,7 @@ class PriorSearch:
     ``Weights`` are whole numbers, one for each name of an action that some state chooses among.
     """
 
-    def __init__(self, boxes: Boxes, tau: Fraction) -> None:
+    def __init__(self, boxes: BoxSpace, tau: Fraction) -> None:
         self._given = boxes
         self._tau = tau
         self._space = replace(boxes.space, prior=None)
@@ -52,7 +55,7 @@ class PriorSearch:
         self._best: Weights = (1,) * len(self._names)
 
     def best(self, seconds: float) -> BestPrior:
-        """The best weights found. After the count with equal weights, the search has so long."""
+        """The best weights found by a search of ``seconds``, after a count with equal weights."""
         self._gpd(self._best)
         with contextlib.suppress(Stopped), Deadline(seconds):
             self._try(self._own_prior())
@@ -60,7 +63,9 @@ class PriorSearch:
                 self._try(dict.fromkeys(self._names, 0) | {name: 1})
             improved = True
             while improved and self._gpd(self._best) < 1:
-                improved = self._climb() or any(map(self._try, self._neighbours()))
+                improved = self._climb()
+                if not improved:
+                    improved = any(self._try(weights) for weights in self._neighbours())
         gpd = self._gpd(self._best)
         return BestPrior(self._named(self._best), gpd, optimal=gpd == 1)
 
@@ -118,8 +123,9 @@ class PriorSearch:
         top = max(weights.values(), default=1) or 1
         whole = {name: round(HEAVIEST * weights[name] / top) for name in self._names}
         for actions in self._action_sets:
-            if not any(whole.get(action, 1) for action in actions):
-                whole[max(actions, key=weights.__getitem__)] = 1
+            if all(whole.get(action) == 0 for action in actions):
+                heaviest = max(actions, key=lambda action: weights[action])
+                whole[heaviest] = 1
         common = math.gcd(*whole.values())
         return tuple(weight // common for weight in whole.values())
 
@@ -135,9 +141,9 @@ class PriorSearch:
             self._finishers[weights] = boxes.finishers
         return self._counts[weights].gpd_bounds[0]
 
-    def _boxes(self, weights: Weights) -> Boxes:
+    def _boxes(self, weights: Weights) -> BoxSpace:
         space = replace(self._space, prior=self._named(weights))
-        return Boxes(space, self._given.jobs, self._given.memory_limit)
+        return BoxSpace(space, self._given.jobs, self._given.memory_limit)
 
     def _named(self, weights: Weights) -> dict[str, int]:
         return dict(zip(self._names, weights, strict=True))

@@ -9,7 +9,7 @@ from fractions import Fraction
 from itertools import accumulate
 
 from bpd_exact.engine.count import table_bytes
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.timed import timed_distribution
 from bpd_exact.explaining.ranks import Ranks
 from bpd_exact.model.space import Model, PolicySpace, space_of
@@ -20,7 +20,7 @@ from bpd_exact.output.values import quantile_text
 from bpd_exact.runtime.deadline import Deadline, Stopped, current, stage
 from bpd_exact.runtime.errors import BPDError, Interrupted
 
-LISTED_VALUES = 100_000
+LISTED_VALUES = 100_000  # The most distinct values of timed policies that are listed.
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,21 +80,30 @@ def quantiles(
             weights = timed_distribution(space, LISTED_VALUES, table_bytes(memory_limit))
     if weights is None:
         with stage("reducing the model"):
-            boxes = Boxes(space, jobs, memory_limit)
+            boxes = BoxSpace(space, jobs, memory_limit)
         return _by_counts(boxes, shares)
     values = sorted(weights)
     at_most = list(accumulate(weights[value] for value in values))
-    taus = [from_flint(values[bisect_left(at_most, share * at_most[-1])]) for share in shares]
-    return [Quantile(share, (tau, tau)) for share, tau in zip(shares, taus, strict=True)]
+    total = at_most[-1]
+    found = []
+    for share in shares:
+        tau = from_flint(values[bisect_left(at_most, share * total)])
+        found.append(Quantile(share, (tau, tau)))
+    return found
 
 
-def _by_counts(boxes: Boxes, shares: Sequence[Fraction]) -> list[Quantile]:
-    """Each has an even share of the time left, and gains from the counts made for the others."""
-    ranks, wanted = Ranks(boxes), [math.ceil(share * boxes.weights.total) for share in shares]
-    for i, rank in enumerate(wanted):
+def _by_counts(boxes: BoxSpace, shares: Sequence[Fraction]) -> list[Quantile]:
+    """The quantile at each share, by counts that close in on it.
+
+    Each has an even part of the time left, and gains from the counts made for the others.
+    """
+    ranks = Ranks(boxes)
+    wanted = [math.ceil(share * boxes.weights.total) for share in shares]
+    for done, rank in enumerate(wanted):
+        seconds = current().share(1 / (len(wanted) - done))
         with (
             contextlib.suppress(Stopped),
-            Deadline(current().share(1 / (len(wanted) - i))),
+            Deadline(seconds),
             stage("closing in on the quantile"),
         ):
             ranks.find(rank)
@@ -102,6 +111,8 @@ def _by_counts(boxes: Boxes, shares: Sequence[Fraction]) -> list[Quantile]:
 
 
 def checked_share(number: Number, place: str) -> Fraction:
-    if not 0 < (share := exact(number, place)) <= 1:
+    """A number as an exact share above 0 and at most 1. ``place`` names it in the error."""
+    share = exact(number, place)
+    if not 0 < share <= 1:
         raise BPDError(f"{place} is {brief_text(share)}; it must be above 0 and at most 1")
     return share

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bpd_exact.engine import timed
 from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL
 from bpd_exact.engine.members import Picked
-from bpd_exact.engine.subsets.boxes import Bound, Boxes
+from bpd_exact.engine.subsets.boxes import Bound, BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.arguments import at_least_one
 from bpd_exact.explaining.ranks import Ranks
@@ -23,9 +23,10 @@ from bpd_exact.results.count import Count
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, stage
 from bpd_exact.runtime.errors import Interrupted
 
-TIED_BOXES = 200  # After so many with one value, the next is found by counting.
-TIED_PATHS = 4  # The same in a deterministic model, where ties are many and counts are quick.
-OPEN_BOXES = 20_000  # The same where bounds are not attained, as under groups.
+# The best-first search leaves the next value to counts once it has met one of these limits.
+TIED_BOXES = 200  # BoxSpace that have the last value found.
+TIED_PATHS = 4  # Such boxes in a deterministic model, where ties are many and counts are quick.
+OPEN_BOXES = 20_000  # Splits with no new value, where bounds are not attained, as under groups.
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,13 @@ def ranked_values(
     found: list[RankedValue] = []
     at_least_one(k, "k")
     with Deadline(time_limit) as deadline, contextlib.suppress(Stopped):
-        rank_values(Boxes(space_of(mdp), jobs, memory_limit), k, not worst, found)
+        rank_values(BoxSpace(space_of(mdp), jobs, memory_limit), k, not worst, found)
     if deadline.reason:
         raise Interrupted
     return found
 
 
-def rank_values(boxes: Boxes, k: int, best: bool, into: list[RankedValue]) -> None:
+def rank_values(boxes: BoxSpace, k: int, best: bool, into: list[RankedValue]) -> None:
     """Add the values to a list, and then their counts. ``Stopped`` leaves what was found."""
     with stage(f"finding the {'best' if best else 'worst'} values"):
         for value, box in itertools.islice(_distinct(boxes, best), k):
@@ -88,7 +89,7 @@ def rank_values(boxes: Boxes, k: int, best: bool, into: list[RankedValue]) -> No
         into[i] = replace(into[i], policies=policies, probability=_share(by_prior[i], bin))
 
 
-def _place(boxes: Boxes, value: Value) -> tuple[Fraction, int]:
+def _place(boxes: BoxSpace, value: Value) -> tuple[Fraction, int]:
     """A threshold, and its bin that holds just this value."""
     if isinstance(value, Fraction):
         return value, EQUAL
@@ -96,10 +97,12 @@ def _place(boxes: Boxes, value: Value) -> tuple[Fraction, int]:
 
 
 def _share(count: Count, bin: int) -> Fraction:
-    return Fraction((count.below, count.equal, count.above)[bin], count.total)
+    """The share of an exact count's policies in the bin BELOW, EQUAL or ABOVE."""
+    by_bin = [count.below, count.equal, count.above]
+    return Fraction(by_bin[bin], count.total)
 
 
-def _distinct(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
+def _distinct(boxes: BoxSpace, best: bool) -> Iterator[tuple[Value, Picked]]:
     """Each distinct value from one end, with a box whose policies have it.
 
     A best-first search gives the values for as long as it can, and counts give the rest.
@@ -126,15 +129,18 @@ def _distinct(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
 class _Entry(NamedTuple):
     """A box in the heap of a best-first search."""
 
-    key: Value
+    key: Value  # The bound, with the sign that puts the most promising box first.
     order: int  # The latest goes first, so that equal bounds are searched depth first.
     box: Picked
     bound: Bound
     solved: bool  # Otherwise the bound is its parent's.
 
 
-def _best_first(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
-    """Always split the box with the best bound. It ends early if it cannot get past a value."""
+def _best_first(boxes: BoxSpace, best: bool) -> Iterator[tuple[Value, Picked]]:
+    """Distinct values from one end, each with a box, by splitting the box with the best bound.
+
+    The search ends early if it cannot get past a value.
+    """
     heap: list[_Entry] = []
     orders = itertools.count(0, -1)
 
@@ -169,7 +175,7 @@ def _best_first(boxes: Boxes, best: bool) -> Iterator[tuple[Value, Picked]]:
 
 
 def _children(
-    boxes: Boxes, box: Picked, bound: Bound, choice: int
+    boxes: BoxSpace, box: Picked, bound: Bound, choice: int
 ) -> list[tuple[Picked, Bound, bool]]:
     """Each child with its parent's bound, and whether it attains that. One that does is last."""
     attaining = None
@@ -182,6 +188,6 @@ def _children(
         for state in states:
             rows[state] = 0  # In a child, these states have one row.
         bound = bound._replace(rows=rows)
-    children = enumerate(boxes.children(box, choice))
-    found = [(child, bound, pick == attaining) for pick, child in children]
-    return sorted(found, key=lambda each: each[2])
+    children = boxes.children(box, choice)
+    attaining_last = sorted(enumerate(children), key=lambda each: each[0] == attaining)
+    return [(child, bound, pick == attaining) for pick, child in attaining_last]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bpd_exact.engine.count import possible_values
 from bpd_exact.engine.members import Picked
 from bpd_exact.engine.methods.parts.listing import distribution
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.explaining.aiming import HALF, Bracket, interpolated, near, simplest, spaced
 from bpd_exact.numbers.rationals import Value
@@ -21,17 +21,17 @@ from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, current, now, stage
 
 BETWEEN = 2  # The bin between two thresholds.
-ENUMERATED = 1 << 13  # So few distinct policies are listed at once.
-TAIL = 10**6  # A rank this near an end is approached from there, where counts are quickest.
+ENUMERATED = 1 << 13  # A space with at most so many distinct policies has all its values listed.
+TAIL = 10**6  # A rank within 1/TAIL of an end is approached from there, as counts are quick.
 CHEAP = 0.05  # Seconds. A count so quick is mostly preparation, and takes more thresholds.
 SOLVE_SECONDS = 1e-3  # For one policy. A listing is to cost about as much as a count.
-FEWEST_LISTED, MOST_LISTED = 24, 2000
+FEWEST_LISTED, MOST_LISTED = 24, 2000  # Limits on the policies that one listing may solve.
 MAZE_VALUES = 10_000  # The most possible values of a maze that are kept as thresholds to try.
 MAZE_BATCH = 16  # The fewest of those that one count takes.
 
 
-class Point(NamedTuple):
-    """The weights that are proved at a threshold."""
+class ProvedPoint(NamedTuple):
+    """Proved bounds on the weight below a threshold, and on the *bad* weight at or below it."""
 
     tau: Fraction
     most_below: int
@@ -54,19 +54,22 @@ class _Pace(NamedTuple):
     missed: bool = False  # The last step did not halve that distance.
 
     def after(self, inside: int, width: Value) -> "_Pace":
-        return _Pace(inside, width, 8 * inside > 7 * self.inside, 2 * width > self.width)
+        """The pace after a step that leaves this weight inside, and bounds so far apart."""
+        stuck = 8 * inside > 7 * self.inside
+        missed = 2 * width > self.width
+        return _Pace(inside, width, stuck, missed)
 
 
 class Ranks:
-    """With the policies in rising order of value, each takes up as many ranks as it weighs.
+    """The search for the values at given ranks. What it finds for one rank is kept for the next.
 
-    What one question finds out is kept for the next.
+    With the policies in rising order of value, each takes up as many ranks as it weighs.
     """
 
-    def __init__(self, boxes: Boxes) -> None:
+    def __init__(self, boxes: BoxSpace) -> None:
         self._boxes = boxes
         self._total = boxes.weights.total
-        self._points: dict[Fraction, Point] = {}
+        self._points: dict[Fraction, ProvedPoint] = {}
         self._last_seconds = 0.0  # What the last count took.
         self._last_thresholds: list[Fraction] = []
         self._pivots: list[Fraction] = []  # Values of policies, at which nothing is counted yet.
@@ -77,7 +80,7 @@ class Ranks:
             self._far = boxes.beyond_finite
 
     def bounds(self, rank: int) -> tuple[Value, Value]:
-        """What is proved of the least value that the weight ``rank`` or more do not exceed."""
+        """Proved bounds on the value at a rank. Ranks run from 1 to the total weight."""
         low, high = self._points_around(rank)
         if high and high.most_below < rank:
             return high.tau, high.tau
@@ -103,7 +106,9 @@ class Ranks:
                 return least
             check()
             low, high = self._points_around(rank)
-            inside = (high.most_below if high else self._total) - (low.least_bad if low else 0)
+            up_to_low = low.least_bad if low else 0
+            below_high = high.most_below if high else self._total
+            inside = below_high - up_to_low
             was_stuck = pace.stuck
             pace = pace.after(inside, _width(least, most))
             if low and high and low.exact and high.exact:
@@ -120,7 +125,8 @@ class Ranks:
 
     def after(self, value: Value, falling: bool) -> Value | None:
         """The next lower or higher value of a policy, if there is one."""
-        if value == (-math.inf if falling else math.inf):
+        end = -math.inf if falling else math.inf
+        if value == end:
             return None
         tau = self._boxes.finite(value)
         if tau not in self._points or not self._points[tau].exact:
@@ -130,7 +136,7 @@ class Ranks:
         rank = point.most_below if falling else point.most_bad + 1
         return self.find(rank) if 0 < rank <= self._total else None
 
-    def _points_around(self, rank: int) -> tuple[Point | None, Point | None]:
+    def _points_around(self, rank: int) -> tuple[ProvedPoint | None, ProvedPoint | None]:
         """The highest point that is proved to lie below the value, and the lowest that is not."""
         points = self._points.values()
         low = max((point for point in points if point.most_bad < rank), default=None)
@@ -190,7 +196,7 @@ class Ranks:
             possible.sort(key=lambda value: abs(value - end))
             return possible[: max(MAZE_BATCH, 3 * len(self._points))]
         whole_way = abs(farthest - end)
-        if abs(farthest) == self._far:
+        if abs(farthest) == self._far:  # The limit is infinite, and its distance says little.
             first_step = min(whole_way / 256, max(abs(end), Fraction(1)))
         else:
             first_step = whole_way / 4096
@@ -209,7 +215,7 @@ class Ranks:
 
     @cached_property
     def _maze_values(self) -> list[Fraction]:
-        """Every possible value, if one frontier sweep counts at them all, and otherwise none."""
+        """Every possible value, if one frontier pass counts at them all, and otherwise none."""
         boxes = self._boxes
         if not boxes.deterministic or boxes.weights.distinct <= ENUMERATED:
             return []
@@ -231,7 +237,7 @@ class Ranks:
                 continue
             may_be_below = Fraction(count.below + count.undecided, count.total)
             least_bpd, most_bpd = count.bpd_bounds
-            self._points[count.tau] = Point(
+            self._points[count.tau] = ProvedPoint(
                 count.tau,
                 most_below=math.ceil(may_be_below * self._total),
                 least_bad=math.floor(least_bpd * self._total),
@@ -246,10 +252,10 @@ class Ranks:
             tau = self._boxes.finite(value)
             up_to = below + weight
             if isinstance(value, Fraction):
-                points[tau] = Point(tau, below, up_to, up_to, exact=True)
+                points[tau] = ProvedPoint(tau, below, up_to, up_to, exact=True)
             else:  # No policy ties at the threshold next to an infinite value.
                 bad = up_to if value < 0 else below
-                points[tau] = Point(tau, bad, bad, bad, exact=True)
+                points[tau] = ProvedPoint(tau, bad, bad, bad, exact=True)
             below = up_to
         self._points |= points
 
@@ -262,7 +268,7 @@ class Ranks:
         if found:
             self._learn_values({system.public(value): n for value, n in found.items()}, 0)
 
-    def _list(self, low: Point, high: Point, most_boxes: int, seconds: float) -> None:
+    def _list(self, low: ProvedPoint, high: ProvedPoint, most_boxes: int, seconds: float) -> None:
         """Work out every value between two points, or failing that some pivots to count at."""
         found: Counter[Value] = Counter()
         missing = high.most_below - low.most_bad
@@ -300,4 +306,7 @@ class Ranks:
 
 
 def _width(least: Value, most: Value) -> Value:
-    return math.inf if isinstance(least, float) or isinstance(most, float) else most - least
+    """The distance between two bounds. A value is a float only if it is infinite."""
+    if isinstance(least, float) or isinstance(most, float):
+        return math.inf
+    return most - least

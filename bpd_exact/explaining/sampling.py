@@ -4,17 +4,15 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import get_args
 
-from bpd_exact.counting.examples import Side
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.counting.examples import Side, bin_of_side, check_side
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import subset_of
 from bpd_exact.engine.subsets.subset import COMMON, bin_of
 from bpd_exact.explaining.arguments import at_least_one, empty_side
 from bpd_exact.model.space import Model, space_of
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.runtime.deadline import check, giving_up, stage
-from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.thresholds import taus_of
 from bpd_exact.solving.values import Completion
 
@@ -42,23 +40,22 @@ def sample_policies(
     [60, 60]
     """
     at_least_one(k, "k")
-    if side not in get_args(Side):
-        raise BPDError(f"side must be 'below', 'equal' or 'above', not {side!r}")
+    check_side(side)
     with giving_up(time_limit, "drawing the policies would pass the time limit"):
         (tau,) = taus_of(mdp, [tau])
-        boxes = Boxes(space_of(mdp), jobs, memory_limit)
+        boxes = BoxSpace(space_of(mdp), jobs, memory_limit)
         with stage("drawing policies"):
             return list(itertools.islice(draws(boxes, tau, side, seed), k))
 
 
-def draws(boxes: Boxes, tau: Fraction, side: Side, seed: int) -> Iterator[Completion]:
+def draws(boxes: BoxSpace, tau: Fraction, side: Side, seed: int) -> Iterator[Completion]:
     """Endless independent draws from one side of a threshold.
 
     A pilot sample shows whether the side is common enough for rejection. Its draws are thrown away,
     so that choosing a method by them biases nothing.
     """
     rng = random.Random(f"{seed}")
-    bin = get_args(Side).index(side)
+    bin = bin_of_side(side)
 
     def attempt() -> Completion | None:
         check()

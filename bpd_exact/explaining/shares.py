@@ -1,7 +1,6 @@
 """The share of a subset that takes each action."""
 
 from fractions import Fraction
-from operator import itemgetter
 from typing import TypeAlias
 
 from bpd_exact.engine.subsets.subset import Subset
@@ -39,8 +38,13 @@ def shares_of(subset: Subset) -> Shares:
 
 def gains(space: PolicySpace, shares: Shares) -> dict[str, tuple[str, Fraction]]:
     """Each state's best hint and the factor by which it raises GPD, if above 1; highest first."""
-    best = {
-        name: max(((a, shares[name][a] / share) for a, share in some.items()), key=itemgetter(1))
-        for name, some in prior_shares(space).items()
-    }
-    return {n: best[n] for n in sorted(best, key=lambda n: -best[n][1]) if best[n][1] > 1}
+    actions = {}
+    factors = {}
+    for name, among_all in prior_shares(space).items():
+        ratios = {action: shares[name][action] / share for action, share in among_all.items()}
+        best = max(ratios, key=ratios.__getitem__)
+        if ratios[best] > 1:
+            actions[name] = best
+            factors[name] = ratios[best]
+    highest_first = sorted(factors, key=factors.__getitem__, reverse=True)
+    return {name: (actions[name], factors[name]) for name in highest_first}

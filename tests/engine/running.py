@@ -11,7 +11,7 @@ import bpd_exact as bpd
 from bpd_exact.engine.bins import sides
 from bpd_exact.engine.interface import Computation
 from bpd_exact.engine.scheduling import schedule
-from bpd_exact.engine.scheduling.ledger import fresh
+from bpd_exact.engine.scheduling.ledger import new_ledger
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.engine.scheduling.rules import Action, Step
 from bpd_exact.model.space import PolicySpace, space_of
@@ -30,7 +30,7 @@ def expected(mdp, taus):
 
 def finished(method, reduced, workers=2):
     """The model's policies that the method puts below, at and above each of its thresholds."""
-    ledger = fresh(method, reduced.system.policies)
+    ledger = new_ledger(method, reduced.system.policies)
     memory = [MEMORY] * isinstance(method, Computation)
     while ledger.waiting:
         load, budget = ledger.lend(workers, math.inf, math.inf)

@@ -23,7 +23,7 @@ from bpd_exact.engine.interface import Budget
 from bpd_exact.engine.scheduling import notes
 from bpd_exact.engine.scheduling.best_first import BestFirst
 from bpd_exact.engine.scheduling.forecast import splits_left
-from bpd_exact.engine.scheduling.ledger import BoxLedger, fresh
+from bpd_exact.engine.scheduling.ledger import BoxLedger, new_ledger
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.engine.scheduling.rules import Action, Step
 from bpd_exact.model.mdp import with_former_names
@@ -144,7 +144,7 @@ def test_a_hopeless_count_says_so():
 def test_the_forecast_is_within_a_factor_of_three():
     plan = Plan(PolicySpace(bpd.load(DENSE)), 10**9)
     (method,) = plan.first([fmpq(567, 100)])
-    boxes = fresh(method, 2**30).waiting
+    boxes = new_ledger(method, 2**30).waiting
     splits = method.work(boxes, Budget(math.inf)).splits
     assert splits / 3 < splits_left(method, boxes, math.inf) < 3 * splits
 

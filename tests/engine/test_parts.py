@@ -15,7 +15,7 @@ from bpd_exact.engine.interface import Budget
 from bpd_exact.engine.methods.parts import acyclic, blocks, bounds, decomposition, exact, forecast
 from bpd_exact.engine.methods.parts.bounds import RoundedParts
 from bpd_exact.engine.methods.parts.exact import Parts, ThoroughParts
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import wanted_of
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.explaining.shares import shares_of
@@ -291,7 +291,7 @@ def test_shares_agree_with_the_reference(build, monkeypatch):
     held = 0
     for rng in map(random.Random, range(12)):
         space = SPACES[build](rng)
-        reference, boxes = Truth(space), Boxes(space)
+        reference, boxes = Truth(space), BoxSpace(space)
         for tau in reference.thresholds(rng, 1):
             members = ThoroughParts.members(boxes.plan.question, wanted_of(boxes, [tau], 2))
             if members:

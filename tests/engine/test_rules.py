@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from bpd_exact.engine.scheduling.forecast import Round, seconds_left
+from bpd_exact.engine.scheduling.forecast import SearchRound, seconds_left
 from bpd_exact.engine.scheduling.rules import Action, Standing, next_step
 
 
@@ -156,11 +156,11 @@ def test_every_limited_count_ends_or_has_sampled_once():
 
 def test_a_forecast_that_was_overrun_gives_way_to_the_pace_of_the_search():
     def after(forecast):
-        return seconds_left(2.0, Round(5, 1 / 101, forecast), searched=10)
+        return seconds_left(2.0, SearchRound(5, 1 / 101, forecast), searched=10)
 
     assert after(None) == after(4) == 2 and after(1) == pytest.approx(500)
 
 
 @pytest.mark.parametrize("by_descents", [None, 2.0])
 def test_a_round_that_settles_nothing_does_not_mean_infinite_time(by_descents):
-    assert seconds_left(by_descents, Round(2, 0.0, 0.5), searched=4) == 80
+    assert seconds_left(by_descents, SearchRound(2, 0.0, 0.5), searched=4) == 80

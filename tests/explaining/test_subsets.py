@@ -13,7 +13,7 @@ from bpd_exact.engine.diagrams.sums import sum_members
 from bpd_exact.engine.interface import Method
 from bpd_exact.engine.methods import COUPLED_METHODS, METHODS
 from bpd_exact.engine.methods.kernel import Kernel
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.choosing import wanted_of
 from bpd_exact.engine.subsets.subset import Subset
 from bpd_exact.explaining.shares import shares_of
@@ -71,7 +71,7 @@ def spaces():
 def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():
     met = Counter()
     for seed, space in enumerate(spaces()):
-        rng, truth, boxes = random.Random(seed), Truth(space), Boxes(space)
+        rng, truth, boxes = random.Random(seed), Truth(space), BoxSpace(space)
         for tau in {*truth.thresholds(rng), truth.values[0]} - {truth.values[-1], float("-inf")}:
             box = {rng.choice(list(boxes.names)): 1}
             within = []
@@ -88,7 +88,7 @@ def test_every_way_gives_the_reference_shares_and_the_same_weights_in_a_box():
 def test_every_way_covers_the_policies_between_two_thresholds():
     for seed in range(16):
         rng = random.Random(seed)
-        boxes = Boxes(bpd.PolicySpace(random_maze(rng) if seed % 2 else random_model(rng)))
+        boxes = BoxSpace(bpd.PolicySpace(random_maze(rng) if seed % 2 else random_model(rng)))
         taus = sorted(Truth(boxes.space).thresholds(rng, 3))[::2]
         ways = dict(every_way(boxes, taus, 2)) if len(taus) == 2 else {}
         for name, subset in ways.items():
@@ -99,7 +99,7 @@ def test_every_way_covers_the_policies_between_two_thresholds():
 def test_partial_sums_give_the_reference_shares_and_every_bin(seed):
     rng = random.Random(seed)
     truth = Truth(bpd.PolicySpace(sum_of_four(rng), prior={"a": 1 + seed}))
-    boxes, (low, high) = Boxes(truth.space), sorted(truth.thresholds(rng))
+    boxes, (low, high) = BoxSpace(truth.space), sorted(truth.thresholds(rng))
     for taus in [low], [high + Fraction(1, 99)], [low, high], [Fraction(-(10**30))]:
         for bin in range(2 * len(taus) + 1):  # A subset checks its diagram against the count.
             members = sum_members(boxes.plan.question, wanted_of(boxes, taus, bin))
@@ -111,7 +111,7 @@ def test_partial_sums_give_the_reference_shares_and_every_bin(seed):
 def test_the_kernel_gathers_in_its_lanes_what_counts_of_boxes_give(seed):
     rng = random.Random(seed)
     mdp = random_model(rng, states=13, branching=3)
-    boxes = Boxes(bpd.PolicySpace(mdp, prior=[None, {"a0": 2}, {"a0": 997, "a1": 50}][seed % 3]))
+    boxes = BoxSpace(bpd.PolicySpace(mdp, prior=[None, {"a0": 2}, {"a0": 997, "a1": 50}][seed % 3]))
     values = (boxes.value(boxes.filled({}, rng)) for _ in range(99))
     tau = next((value for value in values if isinstance(value, Fraction)), Fraction(3))
     for bin in 0, 2:
@@ -129,7 +129,7 @@ def test_every_way_draws_by_the_prior(bin, tau):
     space = bpd.PolicySpace(bpd.MDP(rows, gamma="1/2", start=0), prior={"stay": 5, "over": 2})
     policies = Truth(space).policies
     weights = {(*p.values(),): w for p, v, w in policies if (v >= tau) + (v > tau) == bin}
-    boxes, rng = Boxes(space), random.Random(bin)
+    boxes, rng = BoxSpace(space), random.Random(bin)
     for name, subset in every_way(boxes, [Fraction(tau)], bin):
         seen = Counter((*boxes.policy(subset.draw(rng)[0], rng).values(),) for _ in range(600))
         assert seen.keys() <= weights.keys(), name

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bpd_exact.engine.members import ChoiceWeights, Marginals, Members, Picked, PickWeights, drawn
+from bpd_exact.engine.members import (
+    ChoiceWeights,
+    Marginals,
+    Members,
+    Picked,
+    PickWeights,
+    draw_index,
+)
 from bpd_exact.runtime.deadline import check
 
 NONE, ALL = 0, 1  # The two end nodes.
@@ -23,7 +30,7 @@ Arc: TypeAlias = tuple[int, Sequence[int]] | None
 """A choice and the picks that follow the arc, or None for an arc that decides nothing."""
 
 
-class Level(NamedTuple):
+class DiagramLevel(NamedTuple):
     """Nodes whose arcs mean the same, and lead to earlier levels."""
 
     nodes: NDArray[np.int64]
@@ -32,9 +39,9 @@ class Level(NamedTuple):
 
 
 class Diagram(NamedTuple):
-    """So many numbered nodes, in levels that begin next to the two end nodes."""
+    """A decision diagram of ``size`` numbered nodes. Its first level is next to the end nodes."""
 
-    levels: Sequence[Level]
+    levels: Sequence[DiagramLevel]
     root: int
     size: int
 
@@ -59,10 +66,14 @@ class Diagram(NamedTuple):
             check()
             for targets, arc in zip(children.T, arcs, strict=True):
                 np.add.at(above, targets, _along(weights, box, arc, above[nodes]))
-                if arc is None or arc[0] in box:
+                if arc is None:
                     continue
                 choice, picks = arc
-                unit = above[nodes] @ below[targets] // whole // weights.sums[choice]
+                if choice in box:
+                    continue
+                # Each pass began with the whole weight, so their product holds it once too often.
+                through = above[nodes] @ below[targets] // whole
+                unit = through // weights.sums[choice]
                 for pick in picks:
                     picked[choice, pick] += unit * weights.of[choice][pick]
         return picked, below[self.root]
@@ -77,14 +88,15 @@ def _along(weights: ChoiceWeights, box: Picked, arc: Arc, arriving: Any) -> Any:
         return arriving
     choice, picks = arc
     if choice in box:
-        following = 1 if box[choice] in picks else 0
-        return arriving * following
+        if box[choice] in picks:
+            return arriving
+        return 0 * arriving  # Zero, in the same shape.
     following = sum(weights.of[choice][pick] for pick in picks)
     return arriving // weights.sums[choice] * following
 
 
 class DiagramMembers(Members):
-    """The members are the policies on the diagram's paths."""
+    """The policies on a diagram's paths to ALL, as the members of a bin."""
 
     def __init__(self, diagram: Diagram, weights: ChoiceWeights) -> None:
         self._diagram = diagram
@@ -104,7 +116,7 @@ class DiagramMembers(Members):
         while node != ALL:
             steps = self._steps(node)
             chances = [_along(self._weights, {}, arc, self._below[child]) for child, arc in steps]
-            node, arc = steps[drawn(chances, rng)]
+            node, arc = steps[draw_index(chances, rng)]
             box = _extended(box, arc)
         return box
 
@@ -145,7 +157,7 @@ class DiagramMembers(Members):
 
 
 class ComplementMembers(Members):
-    """The members are the policies that are not on the diagram's paths."""
+    """The policies that are on none of a diagram's paths to ALL, as the members of a bin."""
 
     def __init__(self, diagram: Diagram, weights: ChoiceWeights) -> None:
         self._others = DiagramMembers(diagram, weights)
@@ -158,10 +170,9 @@ class ComplementMembers(Members):
         whole = self._weights.of_box(box)
         of_all = self._weights.marginals(box, {}, whole)
         others = self._others.marginals(box)
-        by_pick = [
-            [every - other for every, other in zip(*pair, strict=True)]
-            for pair in zip(of_all, others.by_pick, strict=True)
-        ]
+        by_pick = []
+        for totals, excluded in zip(of_all, others.by_pick, strict=True):
+            by_pick.append([total - part for total, part in zip(totals, excluded, strict=True)])
         return Marginals(whole - others.weight, by_pick)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bpd_exact.engine.diagrams.diagram import ALL, NODE_BYTES, NONE, Arc, Diagram, Level
+from bpd_exact.engine.diagrams.diagram import ALL, NODE_BYTES, NONE, Arc, Diagram, DiagramLevel
 from bpd_exact.engine.interface import TooLarge
 from bpd_exact.runtime.deadline import check
 
@@ -26,11 +26,13 @@ def merged(
     last layer leads to. The list ``layers`` is emptied, to free its memory on the way.
     """
     numbers = last  # The diagram's node for each node of the layer below.
-    size = 2
+    size = 2  # The two end nodes.
     levels = []
     for layer_arcs in reversed(arcs):
         check()
-        children = np.concatenate([numbers, [ALL, NONE]])[layers.pop()]
+        # As indices, TO_ALL and TO_NONE count from the end, and so find ALL and NONE.
+        node_of = np.concatenate([numbers, [ALL, NONE]])
+        children = node_of[layers.pop()]
         picking = [arc is not None for arc in layer_arcs]
         # A node whose picks all lead to NONE is the same as the node after its first arc.
         needed = (children[:, picking] != NONE).any(axis=1)
@@ -41,7 +43,7 @@ def merged(
             pairs = classes * size + targets
             _, firsts, classes = np.unique(pairs, return_index=True, return_inverse=True)
         numbers[needed] = size + classes
-        levels.append(Level(size + np.arange(len(firsts)), children[firsts], layer_arcs))
+        levels.append(DiagramLevel(size + np.arange(len(firsts)), children[firsts], layer_arcs))
         size += len(firsts)
         if size > memory // NODE_BYTES:
             raise TooLarge

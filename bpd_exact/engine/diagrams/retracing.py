@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bpd_exact.engine.bins import Span
-from bpd_exact.engine.diagrams.diagram import ALL, NONE, Diagram, Level
+from bpd_exact.engine.diagrams.diagram import ALL, NONE, Diagram, DiagramLevel
 from bpd_exact.engine.interface import TooLarge
 from bpd_exact.model.system import System
 from bpd_exact.runtime.deadline import check
 
 
 class Branching(Protocol):
-    """The part of a ``Tree`` that is needed here."""
+    """What retracing needs of an ``ExactSearch``, which describes these methods."""
 
     system: System
 
@@ -41,9 +41,10 @@ class _Builder:
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[int, ...], int] = {}  # By the state, then the children.
-        self._heights = [0, 0]
+        self._heights = [0, 0]  # For each node, its longest way to an end node.
 
     def node(self, state: int, children: list[int]) -> int:
+        """The number of the node that leads to these children by the actions of a state."""
         if len(set(children)) == 1:
             return children[0]
         key = state, *children
@@ -53,6 +54,7 @@ class _Builder:
         return self._numbers[key]
 
     def diagram(self, root: int) -> Diagram:
+        """The diagram of all nodes so far. Those of one height and one state form a level."""
         alike = defaultdict(list)
         for (state, *children), number in self._numbers.items():
             alike[self._heights[number], state].append([number, *children])
@@ -60,18 +62,22 @@ class _Builder:
         for (_, state), rows in sorted(alike.items()):
             table = np.array(rows, np.int64)
             arcs = [(state, [pick]) for pick in range(table.shape[1] - 1)]
-            levels.append(Level(table[:, 0], table[:, 1:], arcs))
+            levels.append(DiagramLevel(table[:, 0], table[:, 1:], arcs))
         return Diagram(levels, root, len(self._heights))
 
 
 def retraced(tree: Branching, root: Any, bin: int, most_splits: int) -> Diagram:
-    """The policies of a bin under the search's node ``root``. More splits raise ``TooLarge``."""
+    """The diagram of the policies of a bin that lie under the search's node ``root``.
+
+    It raises ``TooLarge`` if that takes more than ``most_splits`` splits.
+    """
     builder = _Builder()
     finished: dict[Hashable, int] = {}
     stack: list[_Split] = []
     top_nodes: list[int] = []
 
     def enter(node: Any, siblings: list[int]) -> None:
+        """Add a node's number to its siblings' if that is known, and else put it on the stack."""
         low, high = tree.span(node)
         if not low <= bin <= high:
             siblings.append(NONE)

@@ -15,7 +15,7 @@ from bpd_exact.runtime.deadline import check
 
 
 def sum_members(question: Question, wanted: Wanted) -> Members | None:
-    """The members, if no row moves and the sums are few enough.
+    """The policies of the wanted bin, if no row moves and the possible sums are few enough.
 
     A node is a partial sum, in whole units above the least, that leaves the bin open.
     """
@@ -24,7 +24,9 @@ def sum_members(question: Question, wanted: Wanted) -> Members | None:
         return None
     least, unit, terms = _whole_terms(system)
     most = sum(map(max, terms))
-    if most * sum(map(len, terms)) > 4 * question.memory // LAYER_NODE_BYTES:
+    most_arcs = most * sum(map(len, terms))
+    # That bound is loose, as early layers have few sums and late ones have few undecided sums.
+    if most_arcs > 4 * question.memory // LAYER_NODE_BYTES:
         return None
     marks = [(tau - least) / unit for tau in wanted.thresholds]
     begin, end = _sums_in_bin(marks, wanted.bin, most)
@@ -40,10 +42,12 @@ def sum_members(question: Question, wanted: Wanted) -> Members | None:
         outside = (high < begin) | (end <= low)
         undecided = ~inside & ~outside
         children = np.where(inside, TO_ALL, TO_NONE).astype(np.int32)
-        sums, children[undecided] = np.unique(low[undecided], return_inverse=True)
+        sums, places = np.unique(low[undecided], return_inverse=True)
+        children[undecided] = places
         layers.append(children)
     arcs = [[(state, [pick]) for pick in range(len(own))] for state, own in enumerate(terms)]
-    return DiagramMembers(merged(layers, arcs, np.full(1, NONE), question.memory), wanted.weights)
+    diagram = merged(layers, arcs, np.full(1, NONE), question.memory)
+    return DiagramMembers(diagram, wanted.weights)
 
 
 def _whole_terms(system: System) -> tuple[fmpq, fmpq, list[list[int]]]:
@@ -63,9 +67,10 @@ def _whole_terms(system: System) -> tuple[fmpq, fmpq, list[list[int]]]:
 
 def _sums_in_bin(marks: Sequence[fmpq], bin: int, most: int) -> tuple[int, int]:
     """The first whole sum from 0 to ``most`` in a bin of the marks, and the first beyond it."""
-    firsts = [0]
+    firsts = [0]  # The first sum of each bin.
     for mark in marks:
-        firsts += int(mark.ceil()), int(mark.floor()) + 1
+        firsts.append(int(mark.ceil()))
+        firsts.append(int(mark.floor()) + 1)
     firsts.append(most + 1)
     begin, end = (min(max(first, 0), most + 1) for first in firsts[bin : bin + 2])
     return begin, end

@@ -42,4 +42,4 @@ COUPLED_METHODS: list[type[Method]] = [
     ThoroughParts,
     RoundedParts,
 ]
-"""The same under groups or a stationary horizon, where few of those apply."""
+"""The methods for a space with groups or a stationary horizon, tried in the same way."""

@@ -7,7 +7,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span
 from bpd_exact.engine.interface import Method, Question
-from bpd_exact.engine.methods.trees import FEW_SPLITS, Tree
+from bpd_exact.engine.methods.trees import FEW_SPLITS, ExactSearch
 from bpd_exact.model.system import ONE, ZERO, Row
 from bpd_exact.solving.acyclic import backward_order
 
@@ -23,7 +23,7 @@ class Arrival(NamedTuple):
     discount: fmpq
 
 
-class AcyclicPaths(Tree[Arrival]):
+class AcyclicPaths(ExactSearch[Arrival]):
     """Follow each path from the start. Paths that arrive at a state alike are counted once."""
 
     id = "acyclic-paths"

@@ -10,7 +10,8 @@ Bitset: TypeAlias = int
 """Bit s is set if state s is in the set."""
 
 STORED_STATES = 8192  # A bitset for each of so many states takes 8 MB, and grows as their square.
-_IN, _OUT = b"10"
+SUMMED_STATES = 32  # Fewer bits are added up one by one. More are quicker to write as digits.
+_IN, _OUT = ord("1"), ord("0")  # A state's binary digit, as a byte of text.
 
 
 def bitset(states: Collection[int]) -> Bitset:
@@ -19,7 +20,7 @@ def bitset(states: Collection[int]) -> Bitset:
     >>> bitset([0, 3]), bitset(range(100)) == 2**100 - 1
     (9, True)
     """
-    if len(states) < 32:
+    if len(states) < SUMMED_STATES:
         return sum(1 << state for state in states)
     digits = bytearray([_OUT]) * (max(states) + 1)
     for state in states:
@@ -38,6 +39,7 @@ def states_in(states: Bitset) -> list[int]:
 
 
 def lowest_state(states: Bitset) -> int:
+    """The least state of a set that is not empty. ``x & -x`` keeps the lowest bit of x."""
     return (states & -states).bit_length() - 1
 
 
@@ -70,7 +72,7 @@ class StoredEdges(Edges):
             state = pending.bit_length() - 1
             fresh = targets[state] & unseen
             unseen ^= fresh
-            pending ^= fresh | 1 << state
+            pending ^= fresh | (1 << state)
         return within ^ unseen
 
 

@@ -7,7 +7,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span
 from bpd_exact.engine.interface import Method, Picks, Question
-from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.engine.methods.trees import ExactSearch
 from bpd_exact.model.system import System
 from bpd_exact.solving.completion import EXACT_STATES, Optimum, any_bounds, optimum
 
@@ -27,8 +27,11 @@ class _Inherited(NamedTuple):
     hint: Sequence[int] | None = None
 
 
-class Completions(Tree[Bounded]):
-    """A small system is solved exactly. A large one is enclosed, and solved only near a tie."""
+class Completions(ExactSearch[Bounded]):
+    """The search that bounds each box by its best and worst completions.
+
+    A small system is solved exactly. A large one is enclosed, and solved only near a tie.
+    """
 
     id = "completions"
 
@@ -63,6 +66,7 @@ class Completions(Tree[Bounded]):
         return self._bounded(system, worst, best)
 
     def _bounded(self, system: System, of_worst: _Inherited, of_best: _Inherited) -> Bounded:
+        """The node of a box's system. Enclosures become exact values if no split could help."""
         enough = None if self._small else any_bounds
         has_choice = bool(_choosing(system))
         worst = of_worst.extreme or optimum(system, False, enough=enough, hint=of_worst.hint)

@@ -15,9 +15,9 @@ MOST_STATES = 1000  # It needs the exact extreme values.
 
 
 class Greedy(Computation):
-    """Step 0 begins with a worst policy, and step 1 with a best.
+    """Bound each side by a set of policies around a worst one (step 0) or a best one (step 1).
 
-    Actions are allowed in the order of what they give away, while no completion crosses tau.
+    Actions join the set in the order of what they give away, while no completion crosses tau.
     """
 
     id = "greedy"
@@ -53,7 +53,7 @@ class Greedy(Computation):
             allowed = _allowing(system, extreme, picks[:middle])
             reached = allowed.reachable()
             allowed = allowed.on(reached)
-            opposite = optimum(allowed, side == BELOW, enough=any_bounds)
+            opposite = optimum(allowed, best=side == BELOW, enough=any_bounds)
             if self.bins.of(opposite.low) == self.bins.of(opposite.high) == side:
                 unreached = system.policies // math.prod(options[state] for state in reached)
                 most = max(most, allowed.policies * unreached)

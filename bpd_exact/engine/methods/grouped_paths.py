@@ -8,7 +8,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span
 from bpd_exact.engine.interface import Method, Question
-from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.engine.methods.trees import ExactSearch
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 from bpd_exact.solving.completion import optimum
@@ -27,7 +27,7 @@ class PartialPath(NamedTuple):
     ordinary: bool = False  # It has taken only ordinary rows.
 
 
-class GroupedPaths(Tree[PartialPath]):
+class GroupedPaths(ExactSearch[PartialPath]):
     """A path is bounded by the best and the worst that any policy does from where it has come.
 
     Most steps of a maze pay alike, and all paths that take only such *ordinary* rows have one

@@ -10,7 +10,7 @@ from flint import fmpq
 from bpd_exact.engine.bins import Bins, Span
 from bpd_exact.engine.interface import Method, Question
 from bpd_exact.engine.methods.bitsets import Bitset, bitset, edges_of
-from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.engine.methods.trees import ExactSearch
 from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
 
 # Beyond this many states, the best and worst values cost more than the pruning they bring.
@@ -28,7 +28,7 @@ class Visit(NamedTuple):
     mark: Hashable  # paid and discount, in a form that hashes quickly.
 
 
-class Walk(NamedTuple):
+class PathPrefix(NamedTuple):
     """The beginning of a path, with the bins that its continuations may end in."""
 
     span: Span
@@ -44,7 +44,7 @@ class _Band(NamedTuple):
     states: Bitset
 
 
-class Paths(Tree[Walk]):
+class Paths(ExactSearch[PathPrefix]):
     """Follow each path from the start. Paths that face the same future are counted once."""
 
     id = "paths"
@@ -63,7 +63,9 @@ class Paths(Tree[Walk]):
         # A state's value is an average of reward / stop over the rows that its path takes.
         # A row that cannot stop has rate 0 if it pays nothing, and otherwise an infinite one.
         moving = [row for rows in system.rows for row in rows if row.moves]
-        rates = [row.reward / (row.stop or 1) for row in moving if row.stop or not row.reward]
+        rates = [row.reward / row.stop for row in moving if row.stop]
+        if any(not row.stop and not row.reward for row in moving):
+            rates.append(ZERO)
         self._rates = [min(rates), max(rates)] if rates else []
         gains = {row.reward > 0 for row in moving if row.reward and not row.stop}
         self._infinite_bins = [bins.last if gain else 0 for gain in gains]
@@ -72,22 +74,22 @@ class Paths(Tree[Walk]):
         if len(system.rows) <= SOLVED_STATES:
             self._extremes = [question.worst.values, question.best.values]
 
-    def root(self) -> Walk:
+    def root(self) -> PathPrefix:
         every_state = (1 << len(self.system.rows)) - 1
         return self._step((), every_state, ZERO, ONE, self.system.start)
 
-    def span(self, node: Walk) -> Span:
+    def span(self, node: PathPrefix) -> Span:
         return node.span
 
-    def branch(self, node: Walk) -> int:
+    def branch(self, node: PathPrefix) -> int:
         return node.visits[-1].state
 
-    def child(self, node: Walk, state: int, action: int) -> Walk:
+    def child(self, node: PathPrefix, state: int, action: int) -> PathPrefix:
         here = node.visits[-1]
         row = self.system.rows[state][action]
         return self._step(node.visits, node.free, here.paid, here.discount, row)
 
-    def key(self, node: Walk) -> Hashable:
+    def key(self, node: PathPrefix) -> Hashable:
         *earlier, here = node.visits
         returns = frozenset(
             (visit.state, visit.mark if visit.closing is None else visit.closing)
@@ -97,18 +99,19 @@ class Paths(Tree[Walk]):
 
     def _step(
         self, visits: tuple[Visit, ...], free: Bitset, paid: fmpq, discount: fmpq, row: Row
-    ) -> Walk:
-        """The walk after one more row, given what it had ``paid`` and its ``discount`` before."""
+    ) -> PathPrefix:
+        """The prefix after one more row, given what it had ``paid`` and its ``discount`` before."""
         paid = paid + discount * row.reward
         if not row.moves:
             return _ending_in(self.bins.of(paid))
         ((state, weight),) = row.moves.items()
         discount = discount * weight
-        if not free >> state & 1:
+        if not (free >> state) & 1:  # The path has been in this state before.
             earlier = next(visit for visit in visits if visit.state == state)
             return _ending_in(self._bin_of_cycle(earlier, paid, discount))
 
         def bins_if_worth(values: Sequence[SystemValue]) -> list[int]:
+            """The bin of the whole path, for each value that it may have from this state on."""
             return [self.bins.of(None if x is None else paid + discount * x) for x in values]
 
         low, high = 0, self.bins.last
@@ -120,14 +123,15 @@ class Paths(Tree[Walk]):
         # If the last state led to no other free one, then leaving it cuts none off.
         if not visits or self._forward.of(visits[-1].state) & free:
             free = self._forward.reached(self._forward.of(state), free)
-        region = free | 1 << state
+        region = free | (1 << state)
         cycles = bins_if_worth(self._rates) + self._infinite_bins
         possible = cycles + bins_if_worth(self._extreme_exits(region))
         closing = cycles[0] if len(set(cycles)) == 1 else None
-        here = Visit(state, paid, discount, closing, (paid.p, paid.q, discount.p, discount.q))
+        mark = paid.p, paid.q, discount.p, discount.q
+        here = Visit(state, paid, discount, closing, mark)
         returnable = [visit for visit in visits if self._backward.of(visit.state) & region]
         span = max(low, min(possible)), min(high, max(possible))
-        return Walk(span, (*returnable, here), free)
+        return PathPrefix(span, (*returnable, here), free)
 
     def _extreme_exits(self, region: Bitset) -> list[fmpq]:
         """Bounds on what the rows that end the episode pay in a region, if it has any."""
@@ -139,13 +143,13 @@ class Paths(Tree[Walk]):
         if earlier.closing is not None:
             return earlier.closing
         lap = paid - earlier.paid
-        if discount == earlier.discount:
+        if discount == earlier.discount:  # Laps are not discounted, so any pay adds up for ever.
             return self.bins.of(None if lap else paid)
         return self.bins.of(earlier.paid + lap / (1 - discount / earlier.discount))
 
 
-def _ending_in(bin: int) -> Walk:
-    return Walk((bin, bin))
+def _ending_in(bin: int) -> PathPrefix:
+    return PathPrefix((bin, bin))
 
 
 def _exit_bands(system: System) -> list[_Band]:

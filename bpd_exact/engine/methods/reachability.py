@@ -15,7 +15,7 @@ from bpd_exact.engine.interface import Method, Question
 from bpd_exact.engine.memo import Memo
 from bpd_exact.engine.methods import paths
 from bpd_exact.engine.methods.bitsets import Bitset, bitset, edges_of, lowest_state, states_in
-from bpd_exact.engine.methods.trees import Tree
+from bpd_exact.engine.methods.trees import ExactSearch
 from bpd_exact.model.loops import Actions, closed_part, end_components
 from bpd_exact.model.system import ZERO, System, SystemValue
 from bpd_exact.solving.completion import any_bounds, optimum
@@ -31,7 +31,11 @@ class Front(NamedTuple):
 
 
 class Ties(NamedTuple):
-    """``system`` has a reward in just the slack rows, which put a policy on ``side`` of tau."""
+    """A threshold ``tau`` at which only the graph matters.
+
+    ``system`` is shaped so that just the slack rows have a reward. A policy that reaches one of
+    them lies on ``side`` of tau, and any other ties with it.
+    """
 
     system: System
     tau: fmpq
@@ -44,7 +48,7 @@ def ties_at(question: Question, thresholds: Sequence[fmpq]) -> Iterator[Ties]:
     unanswered = set(thresholds)
     potentials: list[Sequence[SystemValue]] = [[ZERO] * len(system.rows)]
     if len(system.rows) <= SOLVED_STATES or _near_an_extreme(system, unanswered - {ZERO}):
-        potentials += question.best.values, question.worst.values
+        potentials += [question.best.values, question.worst.values]
     for potential in potentials:
         finite = [value for value in potential if value is not None]
         if len(finite) < len(potential) or system.start.value(potential) not in unanswered:
@@ -60,7 +64,8 @@ def _near_an_extreme(system: System, thresholds: set[fmpq]) -> bool:
     if not thresholds:
         return False
     for best in True, False:
-        low, high, *_ = optimum(system, best, enough=any_bounds)
+        extreme = optimum(system, best, enough=any_bounds)
+        low, high = extreme.low, extreme.high
         if low is not None and high is not None and any(low <= tau <= high for tau in thresholds):
             return True
     return False
@@ -87,7 +92,7 @@ def safe_actions(system: System) -> Actions:
     return closed_part(system.rows, tight)
 
 
-class Reachability(Tree[Front | None]):
+class Reachability(ExactSearch[Front | None]):
     """Grow the set of reached states. The states behind its front can be forgotten.
 
     The node None holds the policies that must reach a slack row. A *safe* state has a safe action,
@@ -142,7 +147,7 @@ class Reachability(Tree[Front | None]):
         if action not in self._safe_actions[state]:
             return None
         newly_reached = bitset(self.system.rows[state][action].moves.keys()) & node.unreached
-        unfixed = (node.unfixed ^ 1 << state) | newly_reached
+        unfixed = (node.unfixed ^ (1 << state)) | newly_reached
         return self._pruned(unfixed, node.unreached ^ newly_reached)
 
     def key(self, node: Front | None) -> Hashable:

@@ -15,7 +15,7 @@ from bpd_exact.runtime.errors import BPDError
 
 Node = TypeVar("Node")
 
-FEW_SPLITS = 1000  # A brief try at a diagram.
+FEW_SPLITS = 1000  # In a brief try at a diagram, unless a method sets its own number.
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class _Subtree(NamedTuple):
     tally: tuple[tuple[Span, int], ...]
 
 
-class Tree(Search, Generic[Node]):
+class ExactSearch(Search, Generic[Node]):
     """Split a box by the actions of one state at a time, until each span is a single bin."""
 
     few_splits = FEW_SPLITS  # The most that a brief try at a diagram makes.
@@ -61,8 +61,11 @@ class Tree(Search, Generic[Node]):
         from bpd_exact.engine.diagrams.diagram import NODE_BYTES, DiagramMembers
         from bpd_exact.engine.diagrams.retracing import retraced
 
-        most_splits = question.memory // (4 * NODE_BYTES) if wanted.patient else tree.few_splits
-        return DiagramMembers(retraced(tree, tree.root(), wanted.bin, most_splits), wanted.weights)
+        most_splits = tree.few_splits
+        if wanted.patient:  # Each split may add a node. The nodes get a quarter of the memory.
+            most_splits = question.memory // (4 * NODE_BYTES)
+        diagram = retraced(tree, tree.root(), wanted.bin, most_splits)
+        return DiagramMembers(diagram, wanted.weights)
 
     @abstractmethod
     def root(self) -> Node:
@@ -99,7 +102,8 @@ class Tree(Search, Generic[Node]):
     def advance(self, box: Box, budget: Budget, progress: Progress) -> None:
         began = now()
         first = self.node(box.picks)
-        end = now() + max(budget.seconds, now() - began)  # Coming here again costs as much.
+        # The next unit must rebuild its first node too, so search at least as long as that took.
+        end = now() + max(budget.seconds, now() - began)
         tally: dict[Span, int] = {}
         stack: list[_Frame[Node]] = []
 
@@ -108,7 +112,8 @@ class Tree(Search, Generic[Node]):
             span = self.span(node)
             settled = span[0] == span[1]
             if settled or policies < budget.lightest:
-                progress.dropped |= not settled
+                if not settled:
+                    progress.dropped = True
                 into[span] = into.get(span, 0) + policies
                 return
             key = self.key(node)
@@ -116,8 +121,8 @@ class Tree(Search, Generic[Node]):
             if alike is None:
                 stack.append(_Frame(node, key, policies, span, self.branch(node)))
                 return
-            for bin, some in alike.tally:
-                into[bin] = into.get(bin, 0) + some * policies // alike.policies
+            for its_span, some in alike.tally:
+                into[its_span] = into.get(its_span, 0) + some * policies // alike.policies
 
         enter(first, box.policies, tally)
         while stack:

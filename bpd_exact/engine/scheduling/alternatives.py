@@ -19,7 +19,10 @@ class Selection(NamedTuple):
 
 
 class Alternatives:
-    """It adds to the count's ``ledgers``. ``workers`` says how many a ledger can keep busy."""
+    """The computations that apply to a count, found one at a time and added to its ``ledgers``.
+
+    ``workers(ledger)`` is the number of workers that a ledger can keep busy.
+    """
 
     def __init__(
         self, plan: Plan, known: Known, ledgers: list[Ledger], workers: Callable[[Ledger], int]
@@ -29,7 +32,7 @@ class Alternatives:
         self._ledgers = ledgers
         self._workers = workers
         self._offers: Iterator[Computation] | None = None
-        self.unasked = True
+        self.unasked = True  # Some method has not been asked whether it applies.
 
     def ask(self) -> None:
         """Open a ledger for the next computation that applies to some open thresholds."""
@@ -51,12 +54,13 @@ class Alternatives:
 
     def useful(self, exact: bool) -> list[StepLedger]:
         """The computations of one kind that have steps to run, and an open threshold."""
-        return [
-            ledger
-            for ledger in self._ledgers
-            if isinstance(ledger, StepLedger) and ledger.method.exact == exact and ledger.waiting
-            if self._known.undecided(ledger.method.bins.thresholds)
-        ]
+        found = []
+        for ledger in self._ledgers:
+            if not isinstance(ledger, StepLedger) or ledger.method.exact != exact:
+                continue
+            if ledger.waiting and self._known.undecided(ledger.method.bins.thresholds):
+                found.append(ledger)
+        return found
 
     def _select(self, candidates: Sequence[StepLedger]) -> Selection:
         """Take each candidate in turn, if it adds an open threshold to those of the earlier."""
@@ -70,6 +74,7 @@ class Alternatives:
         return Selection(chosen, seconds, covers_all=not uncovered)
 
     def _seconds(self, ledger: StepLedger) -> float:
+        """The forecast time for a computation's remaining steps, on all its workers."""
         return ledger.method.seconds * (1 - ledger.done) / self._workers(ledger)
 
     def _seconds_for_each(self, ledger: StepLedger) -> float:

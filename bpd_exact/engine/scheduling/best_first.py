@@ -9,14 +9,19 @@ from flint import fmpq
 
 from bpd_exact.engine.interface import Search
 from bpd_exact.engine.scheduling.known import Known
-from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, fresh
+from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, new_ledger
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.runtime.deadline import current, now
 
+SINGLES_SHARE = 1 / 6  # Of the time, for the highest thresholds alone, and again for the lowest.
+
 
 class BestFirst:
-    """``drive`` works on ledgers for some seconds, and adds what they prove to ``known``."""
+    """The best-first passes of one count.
+
+    ``drive(ledgers, seconds)`` works on some ledgers, and adds what they prove to ``known``.
+    """
 
     def __init__(
         self, plan: Plan, known: Known, drive: Callable[[Sequence[Ledger], float], None]
@@ -34,7 +39,7 @@ class BestFirst:
         """Go on with the passes of these searches, for about so long."""
         end = now() + seconds
         for outermost in max, min:
-            self._single_out(outermost, now() + seconds / 6)
+            self._single_out(outermost, now() + SINGLES_SHARE * seconds)
         while searches and self._known.undecided() and _left(end) > 0:
             if not self._passes:
                 self._begin_pass(searches)
@@ -70,12 +75,15 @@ class BestFirst:
         self._last_splits = splits
 
     def _single_out(self, outermost: Callable[[list[fmpq]], fmpq], end: float) -> None:
-        """Count the outermost open threshold alone, and so on: it may be far the easiest."""
+        """Count the open thresholds one by one from one end, where they may be far the easiest.
+
+        ``outermost`` is ``max`` or ``min``. It stops at the time ``end``, or when only one is open.
+        """
         while len(self._known.undecided()) > 1 and _left(end) > 0:
             tau = outermost(self._known.undecided())
             if tau not in self._singles:
                 (method,) = in_thread(self._plan.first, [tau], Search)
-                self._singles[tau] = fresh(method, self._plan.reduced.system.policies)
+                self._singles[tau] = new_ledger(method, self._plan.reduced.system.policies)
             self._drive([self._singles[tau]], _left(end))
 
 

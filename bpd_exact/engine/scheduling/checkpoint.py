@@ -12,7 +12,7 @@ from typing import Any
 
 from flint import fmpq, fmpz
 
-from bpd_exact.engine.bins import Tally
+from bpd_exact.engine.bins import ABOVE, BELOW, EQUAL, Tally
 from bpd_exact.engine.interface import Box, Computation, Search
 from bpd_exact.engine.scheduling.known import Known
 from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, StepLedger
@@ -26,7 +26,7 @@ from bpd_exact.runtime.files import PathName, check_writable, write_whole
 
 FORMAT, FIRST_FORMAT = "bpd-checkpoint/2", "bpd-checkpoint/1"
 MAX_BYTES = 1 << 30
-SAVE_EVERY = 1.0
+SAVE_EVERY = 1.0  # Seconds.
 
 # Format 1 names methods by their text for people. The others had one step, and saved only its end.
 FIRST_FORMAT_IDS = {
@@ -96,7 +96,12 @@ class Checkpoint:
         document = self._read()
         for tau, method, *counts in document.get("proved", []):
             below, equal, above, bad = map(_integer, counts)
-            tally = {(0, 0): below, (1, 1): equal, (2, 2): above, (0, 1): bad - below - equal}
+            tally = {
+                (BELOW, BELOW): below,
+                (EQUAL, EQUAL): equal,
+                (ABOVE, ABOVE): above,
+                (BELOW, EQUAL): bad - below - equal,
+            }
             self._known.learn([fmpq(tau)], Counter(tally), 1, method)
         return document
 
@@ -108,7 +113,7 @@ class Checkpoint:
         if isinstance(ledger, StepLedger):
             steps = [[step, *map(exact_text, result)] for step, result in ledger.results.items()]
             return task | {"steps": steps}
-        ledger.tally()  # Refuses a torn record.
+        ledger.tally()  # This raises an error unless the ledger holds every policy once.
         settled = sorted((span, n) for span, n in ledger.settled.items() if n)
         return task | {
             "settled": [[*span, exact_text(n * reduced.factor)] for span, n in settled],
@@ -189,6 +194,7 @@ class Checkpoint:
 
     @cached_property
     def _model(self) -> str:
+        """The digest by which a file says what space it belongs to."""
         return _digest(self._plan.space.description())
 
     def _has_former_names(self, digest: str) -> bool:

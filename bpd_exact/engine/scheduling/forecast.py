@@ -16,7 +16,7 @@ FIRST_WIDTH, WIDTH = 2, 12  # The boxes that a descent keeps at each level.
 OVERRUN = 1.0  # Seconds. A shorter round does not discredit a forecast.
 
 
-class Round(NamedTuple):
+class SearchRound(NamedTuple):
     """One round of searching. The shares are of the policies that were open when it began."""
 
     seconds: float
@@ -24,14 +24,16 @@ class Round(NamedTuple):
     forecast_before: float | None
 
 
-def seconds_left(by_descents: float | None, last: Round, searched: float) -> float:
+def seconds_left(by_descents: float | None, last: SearchRound, searched: float) -> float:
     """Combine the forecast from random descents, if one ended, with the pace of the last round.
 
     Descents can miss where the work lies. That shows when a round takes far longer than all that
     was forecast to be left, and the pace then counts too.
 
-    >>> seconds_left(3.0, Round(2, 1 / 100, None), 4), seconds_left(3.0, Round(2, 1 / 100, 0.5), 4)
-    (3.0, 198.0)
+    >>> seconds_left(3.0, SearchRound(2, 1 / 100, forecast_before=None), searched=4)
+    3.0
+    >>> seconds_left(3.0, SearchRound(2, 1 / 100, forecast_before=0.5), searched=4)
+    198.0
     """
     overrun = False
     if last.forecast_before is not None:
@@ -85,6 +87,7 @@ def _descent(
     """One estimate of the splits that the boxes need, or None if the time ``end`` comes first."""
 
     def expand(level: Sequence[Box]) -> tuple[list[Box], int | None]:
+        """The undecided children of some boxes, and the splits made, or None if time is up."""
         children: list[Box] = []
         for box in level:
             left = end - now()

@@ -9,12 +9,12 @@ from bpd_exact.engine.bins import Sides, Tally, sides
 
 
 class Known:
-    """What is proved of so many ``policies`` at each of the rising ``thresholds``."""
+    """What is proved at each of the rising ``thresholds``, of a space of weight ``policies``."""
 
     def __init__(self, thresholds: Sequence[fmpq], policies: int) -> None:
         self.policies = policies
         self.sides = dict.fromkeys(thresholds, Sides())
-        self.methods: dict[fmpq, str] = {}  # The name of the last to prove more there.
+        self.methods: dict[fmpq, str] = {}  # The name of the last method to prove more there.
         self.finishers: dict[fmpq, str] = {}  # The id of the method that ended the count there.
 
     def undecided(self, thresholds: Sequence[fmpq] | None = None) -> list[fmpq]:
@@ -40,7 +40,8 @@ class Known:
         for lower, higher in pairwise(self.sides):
             self._raise(higher, Sides(below=self.sides[lower].bad))
         for higher, lower in pairwise(reversed(self.sides)):
-            self._raise(lower, Sides(above=self.sides[higher].equal + self.sides[higher].above))
+            at_least = self.sides[higher].equal + self.sides[higher].above
+            self._raise(lower, Sides(above=at_least))
 
     def _raise(self, tau: fmpq, found: Sides) -> bool:
         """Keep the greater of each bound at a threshold, and say whether any rose."""

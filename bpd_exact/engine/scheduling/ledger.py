@@ -55,7 +55,7 @@ class BoxLedger:
         its lightest box first, which keeps the number of boxes low.
         """
         self.waiting.sort(key=lambda box: -box.policies)
-        boxes = self.waiting[::workers]
+        boxes = self.waiting[::workers]  # Heavy and light ones alike.
         self.lent.append(boxes)
         del self.waiting[::workers]
         holds_most = workers > 1 and _policies(boxes) > 4 * _policies(self.waiting)
@@ -77,7 +77,7 @@ class BoxLedger:
         tally = self.settled.copy()
         for box in self.open:
             tally[box.span] += box.policies
-        if tally.total() != self.policies:  # As after an update that an exception tore.
+        if tally.total() != self.policies:  # An exception may have cut an update short.
             raise RuntimeError("the count's record does not hold every policy exactly once")
         return tally
 
@@ -124,8 +124,8 @@ class StepLedger:
 Ledger: TypeAlias = BoxLedger | StepLedger
 
 
-def fresh(method: Method, policies: int) -> Ledger:
-    """The ledger of a method that has not begun, on a system with so many policies."""
+def new_ledger(method: Method, policies: int) -> Ledger:
+    """The ledger of a method that has not begun, on a system of weight ``policies``."""
     if isinstance(method, Computation):
         return StepLedger(method, list(range(method.steps)))
     assert isinstance(method, Search)

@@ -39,6 +39,9 @@ def duration_text(seconds: float) -> str:
     >>> duration_text(400), duration_text(1e6), duration_text(1e20)
     ('about 7 minutes', 'about 12 days', 'about 3e+12 years')
     """
-    name, length = next((unit for unit in UNITS if seconds >= 2 * unit[1]), UNITS[-1])
+    fitting = [(name, length) for name, length in UNITS if seconds >= 2 * length]
+    name, length = fitting[0] if fitting else UNITS[-1]
     amount = seconds / length
-    return f"about {amount:.0f} {name}" if amount < 1000 else f"about {amount:.0e} {name}"
+    if amount < 1000:
+        return f"about {amount:.0f} {name}"
+    return f"about {amount:.0e} {name}"

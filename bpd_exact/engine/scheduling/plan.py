@@ -40,11 +40,13 @@ class Plan:
 
     @property
     def reduced(self) -> Reduced:
-        return self._reduction[1]
+        _, reduced = self._reduction
+        return reduced
 
     @cached_property
     def question(self) -> Question:
-        return Question(self.reduced.system, self.memory, self._reduction[0])
+        coupled, reduced = self._reduction
+        return Question(reduced.system, self.memory, coupled)
 
     @property
     def kinds(self) -> list[type[Method]]:
@@ -71,8 +73,11 @@ class Plan:
     def computations(self, thresholds: Sequence[fmpq]) -> Iterator[Computation]:
         """Every computation that applies to some of the thresholds."""
         for each in self.kinds:
-            if issubclass(each, Computation):
-                yield from (m for m in self._offers(each, thresholds) if isinstance(m, Computation))
+            if not issubclass(each, Computation):
+                continue
+            for method in self._offers(each, thresholds):
+                if isinstance(method, Computation):
+                    yield method
 
     def method(self, id: str, thresholds: Sequence[fmpq]) -> Method | None:
         """The method that a checkpoint or another machine names, if it applies."""
@@ -92,4 +97,5 @@ class Plan:
 
 @lru_cache(maxsize=2)
 def _shared_plan(space: PolicySpace, memory: int) -> Plan:
+    """The plan that all units of one count use on a cluster's worker."""
     return Plan(space, memory)

@@ -13,7 +13,7 @@ from bpd_exact.engine.scheduling.alternatives import Alternatives
 from bpd_exact.engine.scheduling.best_first import BestFirst
 from bpd_exact.engine.scheduling.checkpoint import Checkpoint
 from bpd_exact.engine.scheduling.known import Known
-from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, fresh
+from bpd_exact.engine.scheduling.ledger import BoxLedger, Ledger, new_ledger
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.engine.scheduling.rules import CHEAP, Action, Standing, Step, next_step
 from bpd_exact.engine.scheduling.workers import WorkerPool
@@ -146,7 +146,7 @@ class Schedule:
         allowed = min(seconds / 8, MOST_FORECASTING)
         by_descents = in_thread(forecast.seconds_by_descents, searches, after.searched, allowed)
         settled = open_before - sum(search.open_policies for search in searches)
-        last = forecast.Round(spent, settled / open_before, before.forecast)
+        last = forecast.SearchRound(spent, settled / open_before, before.forecast)
         return replace(after, forecast=forecast.seconds_left(by_descents, last, after.searched))
 
     def _searches(self) -> list[BoxLedger]:
@@ -188,7 +188,7 @@ class Schedule:
 
     def _open_ledgers(self, methods: Sequence[Method]) -> None:
         for method in methods:
-            self._ledgers.append(fresh(method, self._plan.reduced.system.policies))
+            self._ledgers.append(new_ledger(method, self._plan.reduced.system.policies))
 
     def _drive(
         self, ledgers: Sequence[Ledger], seconds: float = math.inf, until_tight: bool = False

@@ -24,7 +24,10 @@ class _Loan(NamedTuple):
 
 
 class WorkerPool:
-    """Runs ``jobs`` units at once. It calls ``on_tick`` often, and never while a ledger changes."""
+    """The workers of a count, which run up to ``jobs`` units of work at once.
+
+    The pool calls ``on_tick`` often, and never while a ledger changes.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class WorkerPool:
     def drive(
         self, ledgers: Sequence[Ledger], seconds: float, enough: Callable[[], bool] | None = None
     ) -> None:
-        """Work on the ledgers in turn, for about so long. Begin no unit once there is enough."""
+        """Work on the ledgers in turn, for about ``seconds``, or until ``enough()`` is true."""
         began = now()
         deadline = current()
         loans: dict[Future[Any], _Loan] = {}
@@ -108,8 +111,10 @@ class WorkerPool:
         if self._workers.executor is None:
             return self._workers.submit(work, method, load, budget, self._plan.memory)
         # A worker elsewhere makes the method for itself, from the plan and the method's id.
-        named = self._plan, self._plan.outline, method.id, method.bins.thresholds
-        return self._workers.submit(unit, *named, load, budget)
+        plan = self._plan
+        return self._workers.submit(
+            remote_work, plan, plan.outline, method.id, method.bins.thresholds, load, budget
+        )
 
 
 def work(method: Method, load: list[Any], budget: Budget, memory: int) -> Any:
@@ -120,7 +125,7 @@ def work(method: Method, load: list[Any], budget: Budget, memory: int) -> Any:
     return method.work(load, budget)
 
 
-def unit(
+def remote_work(
     plan: Plan, outline: int, id: str, thresholds: Sequence[fmpq], load: list[Any], budget: Budget
 ) -> Any:
     """What an executor runs: one unit of work by the method that has this id and thresholds."""

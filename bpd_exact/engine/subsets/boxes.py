@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from bpd_exact.engine.count import cores, count_space, table_bytes
 from bpd_exact.engine.interface import Question
-from bpd_exact.engine.members import ChoiceWeights, Picked, drawn
+from bpd_exact.engine.members import ChoiceWeights, Picked, draw_index
 from bpd_exact.engine.scheduling.plan import Plan
 from bpd_exact.model.coupled import Coupled, within
 from bpd_exact.model.space import PolicySpace
@@ -25,18 +25,22 @@ NamedWeights: TypeAlias = Mapping[str, Mapping[str, int]]
 
 
 class Bound(NamedTuple):
-    """No policy of a box is beyond ``value``. If ``tight``, solving again gives nothing better."""
+    """A bound on the best or the worst value of a box's policies.
+
+    If it is ``tight``, solving again gives no better bound.
+    """
 
     value: Value
     rows: Sequence[int] | None  # In each state, among the box's own, a row that attains it.
     tight: bool = True
 
 
-class Boxes:
-    """A space in its reduced form, where a pick stands for actions that are alike.
+class BoxSpace:
+    """A reduced policy space, whose boxes can be named, bounded and counted.
 
-    ``names`` has the name of each choice that has several picks, and ``actions[choice][pick]``
-    the names of that pick's actions. ``jobs`` and ``memory_limit`` hold for every count.
+    A pick stands for actions that are alike. ``names`` has the name of each choice that has several
+    picks, and ``actions[choice][pick]`` the names of that pick's actions. ``jobs`` and
+    ``memory_limit`` hold for every count.
     """
 
     def __init__(
@@ -57,7 +61,8 @@ class Boxes:
     def _one_choice_for_each_state(self) -> Coupled:
         system = self.plan.reduced.system
         copies = [[row.copies for row in rows] for rows in system.rows]
-        return Coupled(system, [[state] for state in range(len(copies))], copies, None, ())
+        alone = [[state] for state in range(len(copies))]
+        return Coupled(system, alone, copies, None, ())
 
     def _name_the_choices(self) -> None:
         space = self.space
@@ -84,7 +89,7 @@ class Boxes:
     def filled(self, box: Picked, rng: random.Random) -> Picked:
         """A policy of the box, drawn by weight."""
         return {
-            choice: box[choice] if choice in box else drawn(weights, rng)
+            choice: box[choice] if choice in box else draw_index(weights, rng)
             for choice, weights in enumerate(self.weights.of)
         }
 
@@ -92,19 +97,20 @@ class Boxes:
         """A policy of the box by name: the first, or one drawn by weight."""
         policy = {}
         for name, weights in self.allowed(box).items():
-            place = drawn(list(weights.values()), rng) if rng else 0
+            place = draw_index(list(weights.values()), rng) if rng else 0
             policy[name] = list(weights)[place]
         return policy
 
     def box_of(self, policy: Mapping[str, str]) -> Picked:
         """The smallest box that holds the policies which agree with a partial policy by name."""
-        return {
-            choice: pick
-            for choice, name in self.names.items()
-            if name in policy
-            for pick, actions in enumerate(self.actions[choice])
-            if policy[name] in actions
-        }
+        box = {}
+        for choice, name in self.names.items():
+            if name not in policy:
+                continue
+            for pick, actions in enumerate(self.actions[choice]):
+                if policy[name] in actions:
+                    box[choice] = pick
+        return box
 
     def reached(self, policy: Mapping[str, str]) -> list[str]:
         """The choices of a policy that bear on its value, nearest to the start first."""
@@ -126,13 +132,17 @@ class Boxes:
     def count(
         self, thresholds: Sequence[Fraction], weights: NamedWeights | None = None
     ) -> list[Count]:
-        """Count the space, or the one with these weights instead. Other actions are forbidden."""
+        """Count the space at some thresholds.
+
+        Any ``weights`` take the place of its prior, and the actions that they omit are forbidden.
+        """
+        space = self.space
+        finishers: dict[Fraction, str] | None = self.finishers
+        if weights is not None:
+            space = _reweighted(space, weights)
+            finishers = None
         return count_space(
-            self.space if weights is None else _reweighted(self.space, weights),
-            thresholds,
-            jobs=self.jobs,
-            memory_limit=self.memory_limit,
-            finishers=self.finishers if weights is None else None,
+            space, thresholds, jobs=self.jobs, memory_limit=self.memory_limit, finishers=finishers
         )
 
     def value(self, box: Picked) -> Value:
@@ -163,10 +173,10 @@ class Boxes:
     @cached_property
     def ends(self) -> tuple[Bound, Bound]:
         """Bounds on the worst value and on the best."""
-        return self.bound({}, False, tight=False), self.bound({}, True, tight=False)
+        return self.bound({}, best=False, tight=False), self.bound({}, best=True, tight=False)
 
     def finite(self, value: Value) -> Fraction:
-        """The value, or a threshold that parts an infinite one from all finite values."""
+        """A finite value as it is; for an infinite one, a threshold beyond all finite values."""
         if isinstance(value, Fraction):
             return value
         return self.beyond_finite if value > 0 else -self.beyond_finite
@@ -185,7 +195,8 @@ class Boxes:
             for rows in system.rows
         )
         steps = len(system.rows) / math.prod(least_chances, start=ONE)
-        return Fraction(2) ** math.ceil(from_flint(2 * reward * (steps + 1))).bit_length()
+        bound = math.ceil(from_flint(2 * reward * (steps + 1)))
+        return Fraction(2) ** bound.bit_length()
 
 
 def _reweighted(space: PolicySpace, weights: NamedWeights) -> PolicySpace:

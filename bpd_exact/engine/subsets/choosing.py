@@ -10,7 +10,7 @@ from bpd_exact.engine.interface import QUICK_POLICIES, Box, Search, TooLarge, Wa
 from bpd_exact.engine.members import Members, Picked
 from bpd_exact.engine.scheduling.ledger import BoxLedger
 from bpd_exact.engine.scheduling.workers import WorkerPool
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.engine.subsets.subset import Subset, weight_in_bin
 from bpd_exact.numbers.rationals import to_flint
 from bpd_exact.results.count import Count
@@ -20,7 +20,7 @@ from bpd_exact.runtime.deadline import check
 FIRST_ROUND, LONGEST_ROUND = 0.1, 2.0  # Seconds of searching between looks at what is found.
 
 
-def subset_of(boxes: Boxes, counts: Sequence[Count], bin: int) -> Subset:
+def subset_of(boxes: BoxSpace, counts: Sequence[Count], bin: int) -> Subset:
     """The policies in a bin of the thresholds of these counts, which rise."""
     total = boxes.weights.total
     if weight_in_bin(counts, bin, total) in (0, total):
@@ -29,13 +29,13 @@ def subset_of(boxes: Boxes, counts: Sequence[Count], bin: int) -> Subset:
     return Subset(boxes, counts, bin, members)
 
 
-def wanted_of(boxes: Boxes, taus: Sequence[Fraction], bin: int) -> Wanted:
+def wanted_of(boxes: BoxSpace, taus: Sequence[Fraction], bin: int) -> Wanted:
     """The request for a bin of some rising thresholds."""
     return Wanted(list(map(to_flint, taus)), bin, boxes.weights, partial(_run, boxes))
 
 
-def _offered(boxes: Boxes, taus: Sequence[Fraction], bin: int) -> Members | None:
-    """The members as the first method to offer them holds them.
+def _offered(boxes: BoxSpace, taus: Sequence[Fraction], bin: int) -> Members | None:
+    """The policies of a bin, from the first method that offers them as a set.
 
     All methods are asked for a set that costs little. Then a search that is known to end is run
     again. Only that last step depends on timing: on which method finished the count.
@@ -55,7 +55,7 @@ def _offered(boxes: Boxes, taus: Sequence[Fraction], bin: int) -> Members | None
     return None
 
 
-def _run(boxes: Boxes, search: Search, box: Picked) -> Iterator[Tally]:
+def _run(boxes: BoxSpace, search: Search, box: Picked) -> Iterator[Tally]:
     """Have the workers search a box to its end, yielding what is settled after each round."""
     whole = Box(tuple(box.items()), boxes.weights.of_box(box), (0, search.bins.last))
     ledger = BoxLedger(search, whole.policies, [whole])

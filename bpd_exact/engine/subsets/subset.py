@@ -1,16 +1,16 @@
-"""The policies of one bin. A method answers for them where it can, and counts of boxes do else."""
+"""The policies of one bin. What no method can say of them is found by counting boxes."""
 
 import random
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from bpd_exact.engine.members import Members, Picked, PickWeights, drawn
-from bpd_exact.engine.subsets.boxes import Boxes
+from bpd_exact.engine.members import Members, Picked, PickWeights, draw_index
+from bpd_exact.engine.subsets.boxes import BoxSpace
 from bpd_exact.numbers.rationals import Value
 from bpd_exact.results.count import Count
 from bpd_exact.runtime.deadline import Stopped, check, stage
 
-COMMON = 8  # Where one policy in so many is a member, draws are made by rejection.
+COMMON = 8  # Where at least 1/COMMON of the policies are members, draws are made by rejection.
 
 
 class Subset:
@@ -20,7 +20,7 @@ class Subset:
     """
 
     def __init__(
-        self, boxes: Boxes, counts: Sequence[Count], bin: int, members: Members | None = None
+        self, boxes: BoxSpace, counts: Sequence[Count], bin: int, members: Members | None = None
     ) -> None:
         self.boxes = boxes
         self.bin = bin
@@ -59,7 +59,9 @@ class Subset:
 
     def draw(self, rng: random.Random, within: Picked | None = None) -> tuple[Picked, Value]:
         """A member, drawn by weight, and its value. A box ``within`` must hold a member."""
-        box = None if within else self._members.draw(rng)
+        box = None
+        if not within:
+            box = self._members.draw(rng)
         if box is None:
             box = self._box_of_common_members(within or {}, rng)
         while True:
@@ -82,7 +84,7 @@ class Subset:
                 yield box
             elif self.weigh(box):
                 choice = self.boxes.coupled.open_choices(box)[0]
-                self._split(box, choice)
+                self._split(box, choice)  # This weighs the children with one count fewer.
                 stack += self.boxes.children(box, choice)
 
     def _weigh_anew(self, box: Picked) -> int:
@@ -100,7 +102,7 @@ class Subset:
         """Add picks to a box, each drawn by its members' weight, until members are common in it."""
         while self.weigh(box) * COMMON < self.boxes.weights.of_box(box):
             choice = self.boxes.coupled.open_choices(box)[0]
-            box = {**box, choice: drawn(self._split(box, choice), rng)}
+            box = {**box, choice: draw_index(self._split(box, choice), rng)}
         return box
 
     def _split(self, box: Picked, choice: int) -> list[int]:
