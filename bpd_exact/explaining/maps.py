@@ -26,14 +26,27 @@ class _Displacement(NamedTuple):
 
 
 def map_of(mdp: MDP) -> Map | None:
-    """The map of a model whose states are named cX_Y, or numbered row by row as in Gymnasium."""
+    """The map of a model whose states are named cX_Y, or numbered row by row as in Gymnasium.
+
+    There is none unless every action that a state can choose has a direction.
+    """
     states = [state for state in mdp.states if state != SINK]
     cells = _named_cells(states)
     if cells is not None:
-        return _map_of_named_cells(mdp, cells)
-    if set(states) == set(map(str, range(len(states)))):
-        return _map_of_numbered_cells(mdp, states)
-    return None
+        found = _map_of_named_cells(mdp, cells)
+    elif set(states) == set(map(str, range(len(states)))):
+        found = _map_of_numbered_cells(mdp, states)
+    else:
+        return None
+    if found is None or not _actions_chosen_among(mdp) <= found.directions.keys():
+        return None
+    return found
+
+
+def _actions_chosen_among(mdp: MDP) -> set[str]:
+    """The names of the actions of the states that have several."""
+    choosing = [state for state in mdp.states if len(mdp.actions(state)) > 1]
+    return {action for state in choosing for action in mdp.actions(state)}
 
 
 def _named_cells(states: list[str]) -> dict[str, complex] | None:
@@ -53,9 +66,7 @@ def _map_of_named_cells(mdp: MDP, cells: dict[str, complex]) -> Map | None:
     if directions.get("up") == COMPASS["down"]:  # The paper numbers its rows upwards.
         cells = {state: place.conjugate() for state, place in cells.items()}
         directions = _directions(mdp, cells)
-    choosing = [state for state in cells if len(mdp.actions(state)) > 1]
-    actions = {action for state in choosing for action in mdp.actions(state)}
-    if actions <= COMPASS.keys():
+    if _actions_chosen_among(mdp) <= COMPASS.keys():
         directions = COMPASS
     if not directions or len(set(cells.values())) < len(cells):
         return None

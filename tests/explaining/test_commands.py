@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
 from bpd_exact.explaining.maps import COMPASS, map_of
+from bpd_exact.model.mdp import SINK
 
 ROWS = [("s", "a", "t", 1, 1), ("s", "b", "t", 1, 2), ("s", "c", "t", 1, 2), ("s", "d", "t", 1, 5)]
 ROWS += [("t", "x", "end", 1, 0), ("t", "y", "end", 1, 1)]
@@ -123,6 +124,15 @@ def test_maps_are_found_whichever_way_their_rows_are_numbered():
     lake = map_of(bpd.load("gym:FrozenLake-v1", gamma="0.9"))
     assert lake.cells["6"] == 2 - 1j
     assert [*lake.directions.values()] == [COMPASS[way] for way in ("left", "down", "right", "up")]
+
+
+def test_cells_with_an_action_that_has_no_direction_get_a_heat_map():
+    rows = [(f"c{x}_0", "west", f"c{max(x - 1, 0)}_0", 1, 0) for x in range(3)]
+    rows += [(f"c{x}_0", "east", f"c{min(x + 1, 2)}_0", 1, 0) for x in range(3)]
+    assert map_of(bpd.MDP(rows, gamma=0.9, start="c0_0")).directions == {"west": -1, "east": 1}
+    rows += [(f"c{x}_0", "quit", SINK, 1, x) for x in range(3)]
+    ax = bpd.explain(bpd.MDP(rows, gamma=0.9, start="c0_0"), 0).plot(Figure().add_subplot())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["west", "east", "quit"]
 
 
 def test_arrows_and_heat_maps_show_the_shares(model, tmp_path):
