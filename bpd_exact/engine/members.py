@@ -57,7 +57,7 @@ class ChoiceWeights:
         return found
 
 
-class Marginals(NamedTuple):
+class MemberMarginals(NamedTuple):
     """The ``weight`` of the members in a box, and of those that make each pick."""
 
     weight: int
@@ -75,7 +75,7 @@ class Members:
         """The weight of the members in a box."""
         return None
 
-    def marginals(self, box: Picked) -> Marginals | None:
+    def marginals(self, box: Picked) -> MemberMarginals | None:
         """How the members in a box divide among the picks of each choice."""
         return None
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bpd_exact.engine.members import (
     ChoiceWeights,
-    Marginals,
+    MemberMarginals,
     Members,
     Picked,
     PickWeights,
@@ -106,9 +106,9 @@ class DiagramMembers(Members):
         below = self._diagram.backward(self._weights, box) if box else self._below
         return int(below[self._diagram.root])
 
-    def marginals(self, box: Picked) -> Marginals:
+    def marginals(self, box: Picked) -> MemberMarginals:
         picked, weight = self._diagram.picked(self._weights, box)
-        return Marginals(weight, self._weights.marginals(box, picked, weight))
+        return MemberMarginals(weight, self._weights.marginals(box, picked, weight))
 
     def draw(self, rng: random.Random) -> Picked:
         node = self._diagram.root
@@ -166,14 +166,14 @@ class ComplementMembers(Members):
     def weigh(self, box: Picked) -> int:
         return self._weights.of_box(box) - self._others.weigh(box)
 
-    def marginals(self, box: Picked) -> Marginals:
+    def marginals(self, box: Picked) -> MemberMarginals:
         whole = self._weights.of_box(box)
         of_all = self._weights.marginals(box, {}, whole)
         others = self._others.marginals(box)
         by_pick = []
         for totals, excluded in zip(of_all, others.by_pick, strict=True):
             by_pick.append([total - part for total, part in zip(totals, excluded, strict=True)])
-        return Marginals(whole - others.weight, by_pick)
+        return MemberMarginals(whole - others.weight, by_pick)
 
 
 def _extended(box: Picked, arc: Arc) -> Picked:

@@ -12,11 +12,14 @@ from bpd_exact.model.system import System
 MOST_STATES = 128
 MOST_ENTRIES = 1 << 24
 ENTRY_BYTES = 16
-HUGE = 1000  # Times the largest reward.
+HUGE = 1000  # A threshold is huge if its size is over this multiple of the largest reward.
 
 
 class Kernel(Search):
-    """When the kernel applies. The rest needs Numba, and is in ``method.py``."""
+    """The compiled search in floats.
+
+    This class only decides where it applies. The search needs Numba, and is in ``method.py``.
+    """
 
     id = "kernel"
     name = "float bounds and lanes"
@@ -52,7 +55,10 @@ class Kernel(Search):
 
 
 def _searched_together(system: System, thresholds: Sequence[fmpq]) -> list[list[fmpq]]:
-    """Where values can be infinite, huge thresholds go apart: they would widen every window."""
+    """The thresholds, in lists that each have a search of their own.
+
+    Where values can be infinite, a huge threshold would widen the windows of all the others.
+    """
     if not system.endless:
         return [list(thresholds)]
     huge = HUGE * max(abs(row.reward) for rows in system.rows for row in rows)

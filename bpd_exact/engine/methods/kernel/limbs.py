@@ -10,10 +10,12 @@ _MASK = (1 << 32) - 1
 
 
 def to_limbs(number: int, limbs: int) -> Ints:
+    """A whole number as that many limbs, least significant first."""
     return np.frombuffer(number.to_bytes(4 * limbs, "little"), "<u4").astype(np.int64)
 
 
 def from_limbs(limbs: Ints) -> int:
+    """The whole number that some limbs stand for."""
     return int.from_bytes(limbs.astype("<u4").tobytes(), "little")
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from bpd_exact.engine.bins import EQUAL
 from bpd_exact.engine.diagrams.retracing import retraced
 from bpd_exact.engine.interface import Box, Budget, Progress, Question, Wanted
-from bpd_exact.engine.members import Marginals, Members, Picked, PickWeights
+from bpd_exact.engine.members import MemberMarginals, Members, Picked, PickWeights
 from bpd_exact.engine.methods.completions import Completions
 from bpd_exact.engine.methods.kernel import Kernel
 from bpd_exact.engine.methods.kernel.layout import TIED
@@ -15,7 +15,7 @@ from bpd_exact.engine.methods.kernel.method import CompiledKernel
 
 
 def kernel_members(question: Question, wanted: Wanted) -> Members | None:
-    """The members, if one search of the kernel covers all the thresholds."""
+    """The policies of the wanted bin, if one search of the kernel covers all the thresholds."""
     kernel = CompiledKernel.offer_for_all(question, wanted.thresholds)
     if kernel is None:
         return None
@@ -49,7 +49,10 @@ class _Recording(Kernel):
 
 
 class KernelMembers(Members):
-    """``exact`` is the search in exact arithmetic that settles the kernel's near ties."""
+    """The members of a bin, which are searched anew for each question about them.
+
+    ``exact`` is the search in exact arithmetic that settles the kernel's near ties.
+    """
 
     def __init__(self, kernel: CompiledKernel, exact: Completions, wanted: Wanted) -> None:
         self._kernel = kernel
@@ -63,13 +66,13 @@ class KernelMembers(Members):
         _, weight = self._gather(self._kernel, box)
         return weight
 
-    def marginals(self, box: Picked) -> Marginals | None:
+    def marginals(self, box: Picked) -> MemberMarginals | None:
         wanted = self._wanted
         one_side = len(wanted.thresholds) == 1 and wanted.bin != EQUAL
         if not one_side or len(box) == len(wanted.weights.of):
             return None
         picked, weight = self._gather(self._gathering, box)
-        return Marginals(weight, wanted.weights.marginals(box, picked, weight))
+        return MemberMarginals(weight, wanted.weights.marginals(box, picked, weight))
 
     def cover(self) -> Iterator[Picked] | None:
         if self._wanted.bin in (0, self._kernel.bins.last):
@@ -81,13 +84,14 @@ class KernelMembers(Members):
         return self._kernel.gathering(self._wanted.bin)
 
     def _between_thresholds(self) -> Iterator[Picked]:
+        """Boxes that hold every policy from the lowest threshold to the highest."""
         search = _Recording(self._kernel.joined(), self._kernel.unit_bytes)
         for _ in self._wanted.run(search, {}):
             while search.tied:
                 yield dict(search.tied.popleft().picks)
 
     def _gather(self, kernel: CompiledKernel, box: Picked) -> tuple[PickWeights, int]:
-        """The weight of the members in a box, after that of those that fix each pick.
+        """For the members in a box: the weight of those that fix each pick, and that of all.
 
         The first result is complete only for a kernel that gathers.
         """

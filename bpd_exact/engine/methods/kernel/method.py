@@ -15,7 +15,7 @@ from bpd_exact.engine.methods.kernel.limbs import SMALL, from_limbs, to_limbs
 from bpd_exact.engine.methods.kernel.precision import Precision, Window, precision, rounded_up
 from bpd_exact.engine.methods.kernel.search import search
 from bpd_exact.engine.methods.kernel.vectors import WIDTH
-from bpd_exact.engine.methods.kernel.workspace import Workspace, allocate
+from bpd_exact.engine.methods.kernel.workspace import SearchArrays, allocate
 from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import nearest
 from bpd_exact.solving.completion import Optimum
@@ -72,7 +72,7 @@ class CompiledKernel(Kernel):
 
         Each thread gathers, and must ask, for itself.
         """
-        workspace: Workspace | None = getattr(self._local, "workspace", None)
+        workspace: SearchArrays | None = getattr(self._local, "workspace", None)
         if workspace is None or workspace.marginals is None:
             return Counter()
         limbs = workspace.marginals.picked
@@ -116,13 +116,13 @@ class CompiledKernel(Kernel):
         for record in reversed(output.boxes[:boxes].tolist()):
             progress.open.append(self._read_box(record, box))
 
-    def _workspace(self) -> Workspace:
+    def _workspace(self) -> SearchArrays:
         """This thread's workspace, which is allocated when first needed."""
         if not hasattr(self._local, "workspace"):
             own = _root_bounds(self._bound, *self._extremes)
             bins = len(self._spans)
             self._local.workspace = allocate(self._system, self._bound, own, bins, self._gathered)
-        workspace: Workspace = self._local.workspace
+        workspace: SearchArrays = self._local.workspace
         return workspace
 
     def _span(self, low: int, high: int) -> Span:

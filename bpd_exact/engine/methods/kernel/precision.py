@@ -34,11 +34,13 @@ class Window(NamedTuple):
 
 
 class Precision(NamedTuple):
+    """The numbers under which the kernel's floats prove what they report."""
+
     unit: fmpq  # The kernel's rewards and values, and the fields below, are in this unit.
-    limit: fmpq
-    slack: fmpq
+    limit: fmpq  # No finite bound on a value is larger in size.
+    slack: fmpq  # Added to each bound, to cover all rounding.
     windows: list[Window]
-    switching: bool
+    switching: bool  # Whether the windows allow for the error of enumerating by switches.
 
 
 def precision(
@@ -50,13 +52,16 @@ def precision(
     groups = [[system.start], *system.rows]
     rewards = [row.reward for rows in groups for row in rows]
     unit = max(map(abs, rewards)) or ONE
-    if _least_path(groups) < (LEAST_LOSING_PATH if system.endless else LEAST_PATH):
+    least_allowed = LEAST_LOSING_PATH if system.endless else LEAST_PATH
+    if _least_path(groups) < least_allowed:
         return None
     if system.endless and min(abs(r) for r in rewards if r) < LEAST_LOSING_PATH * unit:
         return None
 
     # No policy's gains and losses both exceed ``cancelling``.
-    cancelling = _greatest_gain(system) / unit if min(rewards) < 0 < max(rewards) else ZERO
+    cancelling = ZERO
+    if min(rewards) < 0 < max(rewards):
+        cancelling = _greatest_gain(system) / unit
     taus = [tau / unit for tau in thresholds]
     extremes = [best.low, worst.low, *best.values, *worst.values]
     limit = max(ONE, cancelling, *(abs(value) / unit for value in extremes if value is not None))
@@ -87,6 +92,7 @@ def precision(
 
 
 def rounded_up(number: fmpq) -> float:
+    """A float that is at least the number."""
     return math.nextafter(nearest(number), math.inf)
 
 

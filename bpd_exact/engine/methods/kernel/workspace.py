@@ -20,7 +20,7 @@ LANE_LEAVES, SWITCHED_LEAVES = 1024, 4096
 SPARE_BOXES = 256  # Near ties that one search may hand back.
 
 
-class Workspace(NamedTuple):
+class SearchArrays(NamedTuple):
     """The arguments of ``search`` that each thread has for itself."""
 
     tables: layout.Tables
@@ -37,7 +37,7 @@ def allocate(
     own: list[tuple[float, float]],
     bins: int,
     gathered: int | None,
-) -> Workspace:
+) -> SearchArrays:
     """Arrays for searches of ``system``, whose states have the upper bounds ``own`` on V and -V.
 
     ``gathered`` is the bin whose marginals are wanted, if any are.
@@ -85,7 +85,7 @@ def allocate(
             leaves_done=_ints(1),
             taking=aligned(*lanes.copies.shape),
         )
-    return Workspace(tables, bounds, stack, lanes, output, marginals)
+    return SearchArrays(tables, bounds, stack, lanes, output, marginals)
 
 
 def _allocate_lanes(system: System, most_leaves: int, limbs: int) -> layout.Lanes:
