@@ -16,6 +16,7 @@ from bpd_exact.cli.printing import json_option, print_json, print_lines
 from bpd_exact.cli.runtime import stage
 from bpd_exact.cli.spaces import space_options
 from bpd_exact.cli.stopping import command_deadline
+from bpd_exact.numbers.units import Units
 from proofs_check.certificate import (
     MEGABYTES,
     SECONDS,
@@ -165,12 +166,12 @@ def _space_differences(model: Model, space: PolicySpace) -> Iterator[str]:
 
 def _report(file: str, proved: Proved, given: Loaded | None) -> dict[str, Any]:
     model, results = proved.model, []
-    cost = given.cost if given else bool(model.cost)
+    units = given.units if given else Units(cost=bool(model.cost))
     for tau, proved_sides in proved.counts:
         sides = proved_sides | {"undecided": proved_sides.get("undecided", 0)}
         count = Count(tau, **sides)
         results.append(
-            {"tau": -tau if cost else tau}
+            {"tau": units.shown(tau)}
             | {side: exact_text(weight) for side, weight in sides.items()}
             | {"bpd": count.bpd, "bpd_bounds": count.bpd_bounds, "method": "certificate"}
         )
@@ -178,7 +179,7 @@ def _report(file: str, proved: Proved, given: Loaded | None) -> dict[str, Any]:
         "model": file,
         "policies": exact_text(model.policies),
         "gamma": model.gamma,
-        "cost": cost,
+        "cost": units.cost,
         "repairs": proved.repairs,
     }
     space = {"prior": model.prior, "noise": model.noise, "steps": model.steps, "final": model.final}
