@@ -576,27 +576,40 @@ def bytes_held(node: Node, table: Table) -> int:
 class Part:
     """Rule 8: finds the values of a part's terms by conditioning, splitting and a cache.
 
-    A state's *rank* counts from the end of the order, and is its bit in a mask of states.
+    A state's *rank* counts from the end of the order, and is its bit in a mask of states. A part
+    too long to keep a mask of what each state can reach has no ``reach``, and is never split.
     """
 
     def __init__(self, forms: Any, graph: Graph, order: list[int], limits: Limits) -> None:
         self.forms, self.ranked, self.limits = forms, order[::-1], limits
         self.cache: dict[Form, Table] = {}
-        self.size = len(order) ** 2 // 15  # About how many bytes the masks and all tables take.
-        limits.check(self.size)
-        self.rank = {state: rank for rank, state in enumerate(self.ranked)}
-        self.last_source = {t: self.rank[s] for s in order for t in graph[s]}
-        self.choosing = sum(1 << self.rank[s] for s in order if len(forms[s]) > 1)
-        self.reach = {state: 1 << self.rank[state] for state in order}
+        self.rank = rank = {state: i for i, state in enumerate(self.ranked)}
+        self.last_source = {t: rank[s] for s in order for t in graph[s]}
+        back_targets = (rank[t] for t, source in self.last_source.items() if source < rank[t])
+        self.highest_return = max(back_targets, default=0)  # Of a move to an earlier state.
+        self.size = 0  # About how many bytes the masks and all tables take.
+        self.reach: dict[int, int] = {}
+        self.choosing = 0
+        mask_bytes = len(order) ** 2 // 15
+        if mask_bytes <= limits.megabytes * 10**6 * 3 / 4:
+            self.size += mask_bytes
+            self.find_masks(graph)
+
+    def find_masks(self, graph: Graph) -> None:
+        """Find the mask of the states that have a choice, and of what each state can reach."""
+        self.choosing = sum(1 << i for s, i in self.rank.items() if len(self.forms[s]) > 1)
+        self.reach = {state: 1 << i for state, i in self.rank.items()}
         growing = True
         while growing:
             growing = False
-            for state in limits.each(self.ranked + order):
+            for state in self.limits.each(self.ranked + self.ranked[::-1]):
                 before, self.reach[state] = self.reach[state], self.ahead([state, *graph[state]])
                 growing |= self.reach[state] != before
 
-    def ahead(self, states: Iterable[int]) -> int:
-        """The mask of these states and of all that they can reach."""
+    def ahead(self, states: Collection[int]) -> int:
+        """A mask that holds these states, and that no move leaves. With ``reach``, the least."""
+        if states and not self.reach:
+            return (2 << max(self.highest_return, *(self.rank[s] for s in states))) - 1
         mask = 0
         for state in states:
             mask |= self.reach[state]
@@ -652,12 +665,16 @@ class Part:
 
     def split(self, terms: Form) -> list[Form]:
         """The terms, in sets that reach no common choice. The last reaches the most choices."""
-        sets: list[tuple[int, Form]] = []
+        sets: list[tuple[int, list[Any]]] = []  # Each with the mask of the choices that it reaches.
         for term in self.limits.each(terms):
-            mask = self.reach[term[0]] & self.choosing
-            joined = (term, *(each for other, some in sets if other & mask for each in some))
-            sets = [(other, some) for other, some in sets if not other & mask]
-            sets.append((self.ahead(dict(joined)) & self.choosing, joined))
+            mask, joined, apart = self.reach[term[0]] & self.choosing, [term], []
+            for other, some in sets:
+                if other & mask or other == mask:  # Terms that reach no choice stay together.
+                    some += joined
+                    mask, joined = mask | other, some
+                else:
+                    apart.append((other, some))
+            sets = [*apart, (mask, joined)]
         sets.sort(key=lambda pair: pair[0].bit_count())
         return [tuple(sorted(some)) for _, some in sets]
 

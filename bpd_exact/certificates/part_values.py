@@ -24,7 +24,7 @@ Ratio: TypeAlias = tuple[int, int]
 ValueWeights: TypeAlias = dict[Ratio, int]
 Arrivals: TypeAlias = Mapping[int, fmpq]
 
-MOST_BYTES = 1_500_000_000  # Of the checker's masks and tables. Its default limit is a third more.
+MOST_BYTES = 1_500_000_000  # Of the checker's masks and tables. By default it keeps no more masks.
 STEP_WORK = 6  # A step takes the checker about this many times as long as a sum of short numbers.
 LONG_WEIGHT_BITS = 1 << 15  # A weight of this length doubles the time of a sum.
 LONG_REWARD_BITS = 64  # So does a denominator of this length, up to a point.
@@ -171,7 +171,7 @@ class PartValues:
             joined = [state]
             apart = []
             for choices, members in sets:
-                if choices & mask:
+                if choices & mask or choices == mask:  # Those that reach no choice stay together.
                     joined += members
                 else:
                     apart.append((choices, members))

@@ -2,6 +2,8 @@
 
 import gzip
 import itertools
+from collections import Counter
+from fractions import Fraction
 
 import pytest
 
@@ -65,10 +67,28 @@ def test_the_clock_is_read_within_a_witness(tmp_path, monkeypatch):
     assert len(calls) == 6
 
 
-def test_the_masks_of_a_long_part_are_within_the_memory_limit():
-    states = list(range(10**4))
-    with pytest.raises(Unfinished, match="over 5 MB"):
-        certificate.Part({}, {}, states, certificate.Limits(megabytes=5))
+def test_a_part_whose_masks_would_pass_the_memory_limit_is_valued_without_them():
+    states = list(range(2000))
+    forms = {s: Counter([((certificate.ONE, 1), (s + 1, 1))]) for s in states[:-1]}
+    forms[states[-1]] = Counter({(): 1, ((certificate.ONE, 5),): 2})
+    graph = {s: {s + 1} for s in states[:-1]} | {states[-1]: set()}
+    part = certificate.Part(forms, graph, states, certificate.Limits(megabytes=0.1))
+    assert part.values(((0, Fraction(1)),)) == {1999: 1, 2004: 2}
+    assert not part.reach
+
+
+def test_a_chain_with_no_choice_is_followed_once_wherever_play_joins_it(monkeypatch):
+    size = 50
+    rows = ["s a c 1/2 0", "c a end 1 0", "c b end 1 1"]
+    rows += [f"s a t{i} 1/{2 * size} 0" for i in range(size)]
+    rows += [f"t{i} a t{i + 1} 1 0" for i in range(size)]
+    first = second(rows, "1/2", "0")
+    states = ["s", "c", "end", *(f"t{i}" for i in range(size + 1))]
+    first["model"]["states"] = states
+    fix, calls = certificate.Part.fix, []
+    monkeypatch.setattr(certificate.Part, "fix", lambda *given: calls.append(1) or fix(*given))
+    assert checked([first, ["parts", False, [list(range(len(states)))]], claim("0", 0, 1, 1)])
+    assert len(calls) < 2 * size
 
 
 def test_the_clock_is_read_within_a_part(tmp_path, monkeypatch):

@@ -68,7 +68,9 @@ def always_parts(monkeypatch):
     monkeypatch.setattr(choosing.Proofs, "_with_frontier_leaves", lambda _, found: found)
 
 
-def test_what_is_written_is_true_in_any_order_and_so_is_every_accepted_mutant(path, always_parts):
+def test_what_is_written_is_true_in_any_order_and_so_is_every_accepted_mutant(
+    path, always_parts, monkeypatch
+):
     fates = Counter()
     for chance, space, tau in questions("episodic", 70, episodic_space):
         assert_matches_reference(space, [tau], path)
@@ -80,6 +82,9 @@ def test_what_is_written_is_true_in_any_order_and_so_is_every_accepted_mutant(pa
             for order in leaf[2] if leaf[0] == "parts" else ():
                 chance.shuffle(order)
         assert accepted_and_true(lines)
+        with monkeypatch.context() as as_if_very_long:
+            as_if_very_long.setattr(certificate.Part, "find_masks", lambda *_: None)
+            assert accepted_and_true(lines)
         for _ in range(6):
             mutant = mutated(chance, lines)
             if mutant != lines:
