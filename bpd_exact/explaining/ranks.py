@@ -215,7 +215,7 @@ class Ranks:
 
     @cached_property
     def _maze_values(self) -> list[Fraction]:
-        """Every possible value, if one frontier pass counts at them all, and otherwise none."""
+        """Every possible value, if one frontier sweep counts at them all, and otherwise none."""
         boxes = self._boxes
         if not boxes.deterministic or boxes.weights.distinct <= ENUMERATED:
             return []

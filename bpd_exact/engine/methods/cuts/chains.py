@@ -12,7 +12,7 @@ from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.elimination import leaving, substituted
 
 STAGE_POLICIES, ALL_POLICIES = 1 << 10, 1 << 15  # Distinct ones, in a stage and in all of a part's.
-STAGE_STATES = 24
+STAGE_STATES = 24  # The most states in a stage.
 NEAR, FAR = -1, -2  # Stand for the states on each side of a stage. NEAR is also the start.
 
 

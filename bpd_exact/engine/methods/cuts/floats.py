@@ -12,17 +12,18 @@ from bpd_exact.runtime.jit import inlined, kernel
 
 Floats = NDArray[np.float64]
 
-UNIT = 2.0**-53
+UNIT = 2.0**-53  # The greatest relative error of one rounding.
 LARGEST = 2**250  # Of an entry, so that no join overflows.
 UNDERFLOW = 2.0**-500  # More than underflow can then add to an entry in one join.
-WORST_ERROR = 1e-6
+WORST_ERROR = 1e-6  # The greatest relative error of an entry with which work goes on.
 
 
 def rounded(segments: Sequence[Segment]) -> Segment:
     """The nearest floats, as one segment of arrays."""
     if any(entry > LARGEST for each in segments for entry in each):
         raise TooLarge
-    return Segment(*np.array([list(map(nearest, each)) for each in segments]).T.copy())
+    by_segment = np.array([list(map(nearest, each)) for each in segments])
+    return Segment(*by_segment.T.copy())  # The copy makes each entry's array contiguous.
 
 
 def every_join(near: Segment, far: Segment) -> Segment:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 HALF_POLICIES, THIRD_POLICIES = 1 << 33, 1 << 14  # Distinct ones.
 MOST_CHOICES = 3 * HALF_POLICIES.bit_length()  # States with a choice, in a model worth a look.
 SLICE = 1 << 21  # About how many regrets a step sorts.
-PREFIX_BYTES = 100
-SORT_SECONDS, JOIN_SECONDS = 1.5e-8, 5e-5
+PREFIX_BYTES = 100  # For each policy of a half's near and middle thirds together.
+SORT_SECONDS, JOIN_SECONDS = 1.5e-8, 5e-5  # To sort one regret, and to join two exact segments.
 WEIGH_SECONDS, BIT_SECONDS = 6e-8, 1e-9  # With weights: for a regret, and for each of their bits.
 
 
@@ -61,7 +61,10 @@ class _HalvedCase(NamedTuple):
 
 
 class Halves(Computation):
-    """A step takes a slice of one half's regrets, and the other half's that they may tie with."""
+    """The exact count at one threshold, by pairing the sorted regrets of two halves.
+
+    A step takes a slice of one half's regrets, and the other half's that they may tie with.
+    """
 
     id = "halves"
     name = "threshold substituted, halves paired"
@@ -128,7 +131,10 @@ def _is_weighted(case: Case) -> bool:
 
 
 def _halved(case: Case) -> _HalvedCase | None:
-    """The two largest chains, with each other one as a first stage of the lighter of them."""
+    """The case in two halves, or None if they are too large.
+
+    The halves are the two largest chains. Each other one becomes a first stage of the lighter.
+    """
     nothing: Chain = []
     *others, lighter, heavier = [nothing, *case.chains]
     for chain in reversed(others):

@@ -12,15 +12,16 @@ from bpd_exact.engine.bins import ABOVE, BELOW, Tally
 from bpd_exact.engine.interface import Computation, Method, Question, TooLarge
 from bpd_exact.engine.methods.cuts.cases import Case, cases_at
 
-LEVELS = 8
-FINEST_FIRST_LEVEL = 5
+LEVELS = 8  # Of detail. Each has a grid four times as fine as the last.
+FINEST_FIRST_LEVEL = 5  # A long chain begins at a finer level, but at most this one.
 SHARE_UNDERFLOW = Fraction(1, 2**900)  # More than underflow can add to a share.
 
 
 class Intervals(Computation):
-    """Step 2 i + 1 rounds regrets up at level i of detail, and finds policies that are surely good.
+    """Bounds on the count at one threshold, which tighten with each level of detail.
 
-    Step 2 i rounds them down, and finds those that are surely below the threshold.
+    Step 2 i + 1 rounds regrets up at level i, and finds policies that are surely good. Step 2 i
+    rounds them down, and finds those that are surely below the threshold.
     """
 
     id = "intervals"

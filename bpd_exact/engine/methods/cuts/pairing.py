@@ -13,13 +13,14 @@ from bpd_exact.engine.methods.residues import enough_primes, recovered
 from bpd_exact.runtime.deadline import check
 
 SAMPLED = 1 << 16  # Regrets of each half, from which the slices are cut.
-ENTRY_BYTES, WEIGHTED_BYTES = 32, 80
+ENTRY_BYTES, WEIGHTED_BYTES = 32, 80  # For each regret of a slice, without weights and with them.
 
 
 class PairedHalves:
-    """Computed regrets x and y are surely good if y < low - x, and surely bad if y > high - x.
+    """Counts the pairs of a left and a right policy by whether their regrets add up to under 1.
 
-    The numbers low and high lie on each side of 1, by a margin that covers all rounding.
+    Computed regrets x and y are surely good if y < low - x, and surely bad if y > high - x. The
+    numbers low and high lie on each side of 1, by a margin that covers all rounding.
     """
 
     def __init__(self, left: HalfRegrets, right: HalfRegrets, slices: int) -> None:
