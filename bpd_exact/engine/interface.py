@@ -149,6 +149,7 @@ class Search(Method):
     """A method that splits boxes. Its cost is forecast as it runs, from random descents."""
 
     merging = False  # Whether it reuses subtrees, so that their number overstates its work.
+    lopsided = False  # Whether its work lies in a few light boxes, which a forecast would miss.
 
     @abstractmethod
     def advance(self, box: Box, budget: Budget, progress: Progress) -> None:

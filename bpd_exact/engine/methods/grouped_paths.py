@@ -36,6 +36,7 @@ class GroupedPaths(ExactSearch[PartialPath]):
 
     id = "grouped-paths"
     name = "deterministic paths under groups"
+    lopsided = True
 
     @classmethod
     def offers(cls, question: Question, thresholds: Sequence[fmpq]) -> Iterator[Method]:

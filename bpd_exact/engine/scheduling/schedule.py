@@ -139,6 +139,8 @@ class Schedule:
         spent = now() - began
         after = replace(before, searched=before.searched + spent, forecast=None)
         unfinished = [search for search in searches if search.open]
+        if any(search.method.lopsided for search in unfinished):
+            return after
         if not unfinished or any(search.method.merging for search in unfinished):
             return after  # A search that merges subtrees can beat its tree's size by any factor.
         if before.forecast is not None and spent < before.forecast <= CHEAP:
