@@ -98,6 +98,8 @@ def _counted_by_steps(plan: Plan, known: Known, checkpoint: PathName | None) -> 
             count.run(progress)
         except TooLarge:
             too_wide = True
+        except MemoryError:
+            current().run_out_of_memory()
         except Stopped:
             pass
         known.learn(thresholds, count.tally(), 1, timed.NAME)

@@ -42,7 +42,7 @@ Layer: TypeAlias = dict[int, dict[int, fmpz]]
 Verdict = TypeVar("Verdict", bound=Hashable)
 
 
-class Move(NamedTuple):
+class Passage(NamedTuple):
     """Picks that lead from one position to the same next one, with the same reward."""
 
     reward: int
@@ -77,16 +77,16 @@ class WholeModel:
         self.states = len(self._rows)
         self.positions: list[Position] = []
         self._numbers: dict[Position, int] = {}
-        self._moves: dict[int, tuple[int, list[Move]]] = {}
+        self._moves: dict[int, tuple[int, list[Passage]]] = {}
         self._number({s: int((share * start_unit).p) for s, share in system.start.moves.items()})
 
-    def moves(self, position: int) -> tuple[int, list[Move]]:
+    def moves(self, position: int) -> tuple[int, list[Passage]]:
         """The weight of all the picks that can be made at a position, and where they lead."""
         if position not in self._moves:
             self._moves[position] = self._find_moves(self.positions[position])
         return self._moves[position]
 
-    def _find_moves(self, position: Position) -> tuple[int, list[Move]]:
+    def _find_moves(self, position: Position) -> tuple[int, list[Passage]]:
         choice_of, weights = self._coupled.choice_of, self._coupled.weights
         choices = list({choice_of[state] for state, _ in position if state in choice_of})
         self._spare_moves -= len(position) * math.prod(len(weights[c]) for c in choices)
@@ -105,7 +105,7 @@ class WholeModel:
                 arrivals[target] += share
             weight = math.prod(weights[choice][pick] for choice, pick in picked.items())
             alike[paid, self._number(arrivals)] += weight
-        return alike.total(), [Move(*outcome, weight) for outcome, weight in alike.items()]
+        return alike.total(), [Passage(*outcome, weight) for outcome, weight in alike.items()]
 
     def _number(self, arrivals: dict[int, int]) -> int:
         position = tuple(sorted(item for item in arrivals.items() if item[0] != self._end))

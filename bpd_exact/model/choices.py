@@ -33,7 +33,8 @@ def choices_of(mdp: MDP, prior: Prior, groups: Groups) -> dict[str, Choice]:
     shared = {name: _shared_actions(mdp, name, states) for name, states in members.items()}
     found = {}
     for name, given in _weights(mdp, prior, members, shared).items():
-        positive = {action: w for action in shared[name] if (w := given.get(action, 1))}
+        weights = {action: given.get(action, 1) for action in shared[name]}
+        positive = {action: weight for action, weight in weights.items() if weight}
         if not positive and _only_collects(mdp, members[name][0]):
             positive = {"stop": 1}  # The prior meant the model's own actions of that name.
         if not positive:
@@ -59,6 +60,7 @@ def _narrowing_targets(mdp: MDP, name: str, states: list[str]) -> list[str]:
 
 
 def _members(mdp: MDP, groups: Groups) -> dict[str, list[str]]:
+    """The states of each choice, by its name. A state in no group is a choice of its own."""
     group_of: dict[str, str] = {}
     for given, group in groups.items():
         state = _state(mdp, given, "groups")
@@ -83,6 +85,7 @@ def _only_collects(mdp: MDP, state: str) -> bool:
 
 
 def _shared_actions(mdp: MDP, name: str, states: list[str]) -> list[str]:
+    """The actions that all the states of a group have, in the order of the first."""
     shared = list(mdp.actions(states[0]))
     for state in states[1:]:
         own = set(mdp.actions(state))
@@ -98,6 +101,7 @@ def _shared_actions(mdp: MDP, name: str, states: list[str]) -> list[str]:
 def _weights(
     mdp: MDP, prior: Prior, members: Mapping[str, list[str]], shared: Mapping[str, list[str]]
 ) -> dict[str, dict[str, Fraction]]:
+    """For each choice, the weights that the prior names."""
     nested = [isinstance(entry, Mapping) for entry in prior.values()]
     if not any(nested):
         known = dict.fromkeys(action for state in mdp.states for action in mdp.actions(state))
@@ -124,9 +128,11 @@ def _weights(
 
 
 def _by_action(given: Any, known: Iterable[str], place: str) -> dict[str, Fraction]:
+    """Some weights as exact numbers. ``place`` is for messages."""
     actions, weights = dict.fromkeys(known), {}
     for key, number in given.items():
-        if (action := str(key)) not in actions:
+        action = str(key)
+        if action not in actions:
             raise BPDError(
                 f"prior: {place} has no action {quoted(action)}{choices(action, actions)}"
             )
@@ -140,6 +146,7 @@ def _by_action(given: Any, known: Iterable[str], place: str) -> dict[str, Fracti
 
 
 def _integers(weights: Mapping[str, Fraction | int]) -> dict[str, int]:
+    """The least whole numbers in the same proportion."""
     scale = math.lcm(*(weight.denominator for weight in weights.values()))
     whole = {action: w.numerator * (scale // w.denominator) for action, w in weights.items()}
     common = math.gcd(*whole.values())

@@ -14,11 +14,11 @@ def end_components(
     rows: Sequence[Sequence[Row]], allowed: Callable[[Row], bool] = lambda row: True
 ) -> list[Actions]:
     """The maximal sets of states and allowed actions in which play can circulate for ever."""
-    lasting = {
-        state: actions
-        for state, choices in enumerate(rows)
-        if (actions := [a for a, row in enumerate(choices) if not row.stop and allowed(row)])
-    }
+    lasting: Actions = {}
+    for state, own in enumerate(rows):
+        actions = [action for action, row in enumerate(own) if not row.stop and allowed(row)]
+        if actions:
+            lasting[state] = actions
     if not lasting:
         return []
     import networkx as nx
@@ -70,6 +70,7 @@ def approach(
 
 
 def every_action(rows: Sequence[Sequence[Row]]) -> Actions:
+    """Every state, with all its actions."""
     return {state: list(range(len(choices))) for state, choices in enumerate(rows)}
 
 
@@ -81,7 +82,8 @@ def paying_loops(rows: Sequence[Sequence[Row]]) -> dict[int, tuple[int, int]]:
     for component in end_components(rows):
         for state, actions in component.items():
             for action in actions:
-                if reward := rows[state][action].reward:
+                reward = rows[state][action].reward
+                if reward:
                     examples.setdefault(1 if reward > 0 else -1, (state, action))
     return examples
 
@@ -89,6 +91,7 @@ def paying_loops(rows: Sequence[Sequence[Row]]) -> dict[int, tuple[int, int]]:
 def _entering(
     rows: Sequence[Sequence[Row]], actions: Mapping[int, Iterable[int]]
 ) -> dict[int, list[tuple[int, int]]]:
+    """For each state, the states and actions among these that can move there."""
     entering = defaultdict(list)
     for state, some in actions.items():
         for action in some:

@@ -440,7 +440,8 @@ def by_state(mdp: MDP, policy: Policy) -> dict[str, Name]:
     check_is_mapping(policy)
     actions: dict[str, Name] = {}
     for state, action in policy.items():
-        if str(actions.setdefault(name := state_name(mdp, state), action)) != str(action):
+        name = state_name(mdp, state)
+        if str(actions.setdefault(name, action)) != str(action):
             raise BPDError(f"the policy gives two actions for state {name!r}")
     return actions
 

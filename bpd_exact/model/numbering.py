@@ -85,7 +85,8 @@ def numbered_whole(mdp: MDP, policy: Policy) -> list[int]:
     """The action number in every state. States without a choice may be left out of ``policy``."""
     picks = numbered(mdp, policy)
     for i, state in enumerate(mdp.states):
-        if i not in picks and len(actions := mdp.actions(state)) > 1:
+        actions = mdp.actions(state)
+        if i not in picks and len(actions) > 1:
             raise BPDError(
                 f"the policy gives no action for state {state!r}, "
                 f"which has {', '.join(map(repr, actions))}"
@@ -95,8 +96,5 @@ def numbered_whole(mdp: MDP, policy: Policy) -> list[int]:
 
 def named(mdp: MDP, picks: Sequence[int]) -> dict[str, str]:
     """The policy with these action numbers, over the states that have an action."""
-    return {
-        state: actions[pick]
-        for state, pick in zip(mdp.states, picks, strict=True)
-        if (actions := mdp.actions(state))
-    }
+    pairs = zip(mdp.states, picks, strict=True)
+    return {state: mdp.actions(state)[pick] for state, pick in pairs if mdp.actions(state)}

@@ -54,13 +54,12 @@ def optimum(
     def signed(found: Optimum) -> Optimum:
         return found if best else found.negated()
 
-    if enough:
-        floats_first = not _small(system)
-    elif len(system.rows) > EXACT_STATES and (order := backward_order(system)) is not None:
-        picks, values, start = maximise_backwards(maximised, order)
-        return signed(Optimum(start, start, picks, values))
-    else:
-        floats_first = hint is None and _large(system)
+    if not enough and len(system.rows) > EXACT_STATES:
+        order = backward_order(system)
+        if order is not None:
+            picks, values, start = maximise_backwards(maximised, order)
+            return signed(Optimum(start, start, picks, values))
+    floats_first = not _small(system) if enough else (hint is None and _large(system))
     if floats_first:
         low, high, hint = enclose_best(maximised, hint)
         enclosed = signed(Optimum(low, high, hint))

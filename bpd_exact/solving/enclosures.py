@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from bpd_exact.model.loops import Actions, approach, end_components, every_action
+from bpd_exact.model.loops import Actions, approach, every_action
 from bpd_exact.model.system import END, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.solving.optimise import maximise, surely_stopping, towards_endless_gain
+from bpd_exact.solving.optimise import FinitePart, endless_parts, maximise
 
 STEP_COST, HEADROOM = fmpq(1, 10**11), fmpq(1, 10**6)  # As shares of the largest reward.
 
@@ -45,6 +45,7 @@ def enclose_best(system: System, hint: Sequence[int] | None = None) -> Enclosure
 
 
 def _enclose(system: System, guess: list[int]) -> Enclosure:
+    """Enclose a system in which ``guess`` stops, and a policy that does not is worth -inf."""
     from bpd_exact.solving.floats import FloatSystem
     from bpd_exact.solving.perturbation import bound_best
 
@@ -57,23 +58,18 @@ def _enclose_total(system: System) -> Enclosure:
     from bpd_exact.solving.floats import FloatsFail
 
     rows = system.rows
-    gaining = towards_endless_gain(rows) if system.endless > 0 else {}
+    gaining, idle = endless_parts(system)
     picks = [gaining.get(state, 0) for state in range(len(rows))]
-    idle = end_components(rows, lambda row: not row.reward)
-    idle = [component for component in idle if not component.keys() & gaining.keys()]
     merged, origins = _merge(system, idle)
-    finite = {s: some for s, some in every_action(merged.rows).items() if s not in gaining}
-    usable, stopping = surely_stopping(merged.rows, finite)
+    usable, kept, guess = FinitePart.of(merged.rows, gaining)
     if not merged.start.moves.keys() <= usable.keys():
         return Enclosure(None, None, picks)
 
-    states = range(len(rows))
-    kept = [[merged.rows[s][a] for a in usable.get(s, ())] or [END] for s in states]
-    guess = [usable[s].index(stopping[s]) if s in usable else 0 for s in states]
     try:
         low, high, chosen = _enclose(System(merged.start, kept), guess)
     except FloatsFail:
         low, high, chosen = _enclose_with_delay(System(merged.start, kept), guess)
+    # In each merged component, head for the state whose exit was chosen, or circle if none was.
     taken = [origins[s][usable[s][chosen[s]]] for s in usable]
     exits = dict(origin for origin in taken if origin)
     for component in idle:
@@ -128,9 +124,9 @@ def _merge(
     Rounding error could not tell a move within the component from a gain. The second result gives
     each row's state and action in ``system``, or None for ending.
     """
-    leader = {
-        state: first for component in idle for first in [min(component)] for state in component
-    }
+    leader: dict[int, int] = {}  # The state that stands for each one of a component.
+    for component in idle:
+        leader |= dict.fromkeys(component, min(component))
     inner = {state: actions for component in idle for state, actions in component.items()}
 
     def redirected(row: Row) -> Row:

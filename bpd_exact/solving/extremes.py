@@ -153,6 +153,7 @@ def _searched(space: PolicySpace, coupled: Coupled, best: bool, work: float) -> 
 
 
 def _named(space: PolicySpace, found: Optimum) -> Extreme:
+    """An optimum of the space's system, with its policy by name and its bounds rounded outwards."""
     low, high, picks, _ = found
     policy = dict(zip(space.choices, named(space.model, picks).values(), strict=True))
     if low is None or high is None or low == high:

@@ -78,6 +78,7 @@ class Equations:
         return np.asarray((bound <= limit) & np.isfinite(bound) & np.isfinite(limit))
 
     def at_least(self, x: Floats, limit: Floats) -> Flags:
+        """The rows in which ``reward + moves x >= limit`` is proved."""
         return Equations(-self.reward, self.moves).at_most(-x, -limit)
 
     def solver(self, states: int | None = None) -> Callable[[Floats], Floats]:
@@ -89,14 +90,17 @@ class Equations:
         """
         if (states or len(self.reward)) < ITERATED_STATES or not _fills_in(self.moves):
             return self._factorised("MMD_AT_PLUS_A")
-        direct: list[Callable[[Floats], Floats]] = []
+        direct: Callable[[Floats], Floats] | None = None  # Once iteration has proved too slow.
 
         def solve(b: Floats) -> Floats:
-            if not direct and (x := self._iterated(b)) is not None:
-                return x
-            # Here minimum degree saves little, and would keep Ctrl-C waiting.
-            direct[:] = direct or [self._factorised("COLAMD")]
-            return direct[0](b)
+            nonlocal direct
+            if direct is None:
+                x = self._iterated(b)
+                if x is not None:
+                    return x
+                # Here minimum degree saves little, and would keep Ctrl-C waiting.
+                direct = self._factorised("COLAMD")
+            return direct(b)
 
         return solve
 

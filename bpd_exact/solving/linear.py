@@ -12,6 +12,7 @@ from bpd_exact.solving.elimination import eliminate
 
 # Up to this many states, one call of FLINT's dense solver beats sparse elimination in Python.
 DENSE_STATES = 16
+SPARSE_COST = 40  # An operation of elimination takes as long as so many of the dense solver.
 # A dense solve of more work may take half a second, and runs where it can be stopped. With few
 # states, FLINT takes another route, which needs far longer numbers to be as slow.
 QUICK_WORK, FEW_STATES, QUICK_BITS = 15 * 10**7, 8, 50_000
@@ -44,9 +45,11 @@ def solve(chain: Sequence[Row]) -> list[fmpq]:
     rows, eliminated = dict(enumerate(chain)), []
     if len(chain) > DENSE_STATES:
         left: dict[int, Sequence[Row]] = {state: [row] for state, row in rows.items()}
-        eliminated = list(
-            eliminate(left, lambda cost: len(left) > DENSE_STATES and 40 * cost <= len(left) ** 2)
-        )
+
+        def worthwhile(operations: int) -> bool:
+            return len(left) > DENSE_STATES and SPARSE_COST * operations <= len(left) ** 2
+
+        eliminated = list(eliminate(left, worthwhile))
         rows = {state: row for state, (row,) in left.items()}
     check()
     solution = in_process(_solve_dense, rows) if _is_long(rows.values()) else _solve_dense(rows)

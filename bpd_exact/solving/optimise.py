@@ -6,7 +6,7 @@ pays nothing may choose to end the episode instead, and the iteration begins wit
 stops.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from flint import fmpq
@@ -18,9 +18,29 @@ from bpd_exact.solving.linear import solve
 
 
 class Solution(NamedTuple):
+    """A best policy, with its values at each state and at the start."""
+
     picks: list[int]
     values: list[SystemValue]
     start: SystemValue
+
+
+class FinitePart(NamedTuple):
+    """The states whose best value is finite, with the actions that keep it so."""
+
+    actions: Actions
+    rows: list[list[Row]]  # Those actions' rows. Any other state has only ``END``.
+    stopping: list[int]  # Among those rows, a policy that surely stops.
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[Row]], gaining: Container[int]) -> "FinitePart":
+        """The finite part, given the states that are worth inf."""
+        others = {s: some for s, some in every_action(rows).items() if s not in gaining}
+        actions, picks = surely_stopping(rows, others)
+        states = range(len(rows))
+        kept = [[rows[s][a] for a in actions[s]] if s in actions else [END] for s in states]
+        stopping = [actions[s].index(picks[s]) if s in actions else 0 for s in states]
+        return cls(actions, kept, stopping)
 
 
 def maximise(system: System, hint: Sequence[int] | None = None) -> Solution:
@@ -48,28 +68,25 @@ def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
             check()
             for action, row in enumerate(rows[state]):
                 if action != picks[state]:
-                    worth = row.finite_value(values)
-                    if worth > values[state]:
-                        picks[state], values[state], improved = action, worth, True
+                    value = row.finite_value(values)
+                    if value > values[state]:
+                        picks[state], values[state], improved = action, value, True
         if not improved:
             return values
 
 
 def _maximise_total(system: System) -> tuple[list[int], list[SystemValue]]:
+    """The best picks and values where a policy may run for ever."""
     rows = system.rows
-    gaining = towards_endless_gain(rows) if system.endless > 0 else {}
-    idle = end_components(rows, lambda row: not row.reward)
-    idle = [component for component in idle if not component.keys() & gaining.keys()]
+    gaining, idle = endless_parts(system)
     options = [list(choices) for choices in rows]
     for component in idle:
         for state in component:
             options[state].append(END)
-    usable, stopping = surely_stopping(
-        options, {s: some for s, some in every_action(options).items() if s not in gaining}
-    )
-    finite = [[options[s][a] for a in usable.get(s, ())] or [END] for s in range(len(rows))]
-    chosen = [usable[s].index(stopping[s]) if s in usable else 0 for s in range(len(rows))]
-    values = _iterate(finite, chosen)
+    finite = FinitePart.of(options, gaining)
+    chosen = finite.stopping.copy()
+    values = _iterate(finite.rows, chosen)
+    usable = finite.actions
     picks = [usable[s][i] if s in usable else gaining.get(s, 0) for s, i in enumerate(chosen)]
     for component in idle:
         # All its states have one best value. If ending is best in one, circling is in all.
@@ -77,6 +94,13 @@ def _maximise_total(system: System) -> tuple[list[int], list[SystemValue]]:
             for state, actions in component.items():
                 picks[state] = actions[0]
     return picks, [value if s in usable else None for s, value in enumerate(values)]
+
+
+def endless_parts(system: System) -> tuple[dict[int, int], list[Actions]]:
+    """The actions that lead to inf, and the loops elsewhere on which a policy can idle unpaid."""
+    gaining = towards_endless_gain(system.rows) if system.endless > 0 else {}
+    idle = end_components(system.rows, lambda row: not row.reward)
+    return gaining, [component for component in idle if gaining.keys().isdisjoint(component)]
 
 
 def towards_endless_gain(rows: Sequence[Sequence[Row]]) -> dict[int, int]:

@@ -34,7 +34,7 @@ class Relaxed(NamedTuple):
     values: Floats  # [state], and last the start.
 
 
-class Split(NamedTuple):
+class Branching(NamedTuple):
     """Where to split a box, and a policy in it that may be good."""
 
     choice: int
@@ -75,7 +75,7 @@ class Relaxation:
         return self._proof.bound(self._allowed(self._picks_made(box)), relaxed.values, exponent)
 
     @np.errstate(all="ignore")
-    def split(self, box: Mapping[int, int], relaxed: Relaxed, free: Sequence[int]) -> Split:
+    def split(self, box: Mapping[int, int], relaxed: Relaxed, free: Sequence[int]) -> Branching:
         """How to split a box whose open choices are ``free``.
 
         A policy falls short of the relaxed one by the sum, over its visits to states, of what its
@@ -95,7 +95,9 @@ class Relaxation:
         if max(losses[c, policy[c]] for c in free) <= NO_LOSS * abs(relaxed.values[-1]):
             losses = self._losses(visits, regrets)
         choice = max(free, key=lambda c: losses[c, policy[c]])
-        return Split(choice, ranked[choice].tolist(), policy, float(visits @ self._reward[chosen]))
+        return Branching(
+            choice, ranked[choice].tolist(), policy, float(visits @ self._reward[chosen])
+        )
 
     def _visits(self, chosen: Indices) -> Floats:
         """The discounted number of a policy's visits to each state."""

@@ -52,6 +52,7 @@ def chain_of(space: PolicySpace, policy: AnyPolicy) -> System:
 
 
 def mixed(rows: Sequence[Row], shares: Sequence[fmpq]) -> Row:
+    """The row of taking each of these rows with its probability."""
     check()
     taken = [(row, share) for row, share in zip(rows, shares, strict=True) if share]
     if len(taken) == 1:
@@ -67,13 +68,17 @@ def mixed(rows: Sequence[Row], shares: Sequence[fmpq]) -> Row:
 def _by_choice(space: PolicySpace, policy: Mapping[Any, Any]) -> dict[str, Shares]:
     """A timed policy may name a state once for all steps, or ``state@step`` for one."""
     once = replace(space, horizon=None, timed=False) if space.timed else space
-    owner, timed_owner = _owners(once), _owners(space) if space.timed else {}
+    owner = _owners(once)
+    timed_owner = _owners(space) if space.timed else {}
     decided: dict[str, Shares] = {}
     for key, given in policy.items():
-        if (name := str(key)) in timed_owner and name not in owner:
+        name = str(key)
+        if name in timed_owner and name not in owner:
             steps = {timed_owner[name]: given}
         else:
-            if name not in owner and (name := state_name(space.mdp, key)) not in owner:
+            if name not in owner:
+                name = state_name(space.mdp, key)
+            if name not in owner:
                 raise BPDError(f"state {key!r} has no action {given!r}; it has none")
             steps = _each_step(space, owner[name], given)
         for choice, action in steps.items():
@@ -90,6 +95,7 @@ def _owners(space: PolicySpace) -> dict[str, str]:
 
 
 def _each_step(space: PolicySpace, name: str, given: Any) -> dict[str, Any]:
+    """What a policy gives for a state or a group, by the name of each choice that is made there."""
     if not (space.timed and space.horizon):
         return {name: given}
     listed = isinstance(given, list)
@@ -99,6 +105,7 @@ def _each_step(space: PolicySpace, name: str, given: Any) -> dict[str, Any]:
 
 
 def _shares(space: PolicySpace, name: str, given: Any) -> Shares:
+    """The positive probabilities of a choice's actions, from one action or a mapping of them."""
     states, weights = space.choices[name]
     place = f"{'group' if len(states) > 1 else 'state'} {name!r}"
     if isinstance(given, Mapping) and str(given) not in weights:
@@ -115,6 +122,6 @@ def _shares(space: PolicySpace, name: str, given: Any) -> Shares:
         if action not in weights and (share or not space.used):
             verb = "allows" if {"prior", "groups"}.intersection(space.used) else "has"
             known = ", ".join(map(repr, weights))
-            hint = ". A list of actions is for --timed" * isinstance(given, list)
+            hint = ". A list of actions is for --timed" if isinstance(given, list) else ""
             raise BPDError(f"{place} {verb} no action {action!r}; it {verb} {known}{hint}")
     return {action: share for action, share in shares.items() if share}

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bpd_exact.model.coupled import within
 from bpd_exact.model.mdp import MDP, Policy
 from bpd_exact.model.numbering import named, numbered, system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
@@ -103,10 +102,8 @@ def reached_choices(space: PolicySpace, policy: dict[str, str]) -> list[str]:
         number: list(space.choices[name].weights).index(policy[name])
         for number, name in enumerate(names)
     }
-    steps = None if coupled.horizon is None else coupled.horizon - 1
-    states = within(coupled.restricted(picks), steps)
-    acting = (state for state in states if state in coupled.choice_of)
-    return list(dict.fromkeys(names[coupled.choice_of[state]] for state in acting))
+    acting = coupled.acting(coupled.restricted(picks))
+    return [names[choice] for choice in coupled.choices_at(acting)]
 
 
 def best_completion(mdp: MDP, partial: Policy | None = None) -> Completion:

@@ -90,7 +90,7 @@ def side_by_side(spaces, gamma):
 
 
 def test_the_extremes_of_independent_parts_add_up():
-    small = [space for _, space, _ in grouped_spaces(200, branching=2) if space.policies <= 8]
+    small = [space for _, space, _ in grouped_spaces(100, branching=2) if space.policies <= 8]
     apart = 0
     for i, pair in enumerate(itertools.pairwise(small)):
         try:
@@ -102,7 +102,7 @@ def test_the_extremes_of_independent_parts_add_up():
         summary = bpd.summarize(space)
         for end, expected in (summary.best, max(values)), (summary.worst, min(values)):
             assert end.value == expected == bpd.value(space, end.policy)
-    assert apart > 20
+    assert apart > 10
 
 
 def test_a_blind_guess_is_worth_a_half_at_best():

@@ -7,7 +7,7 @@ from flint import fmpq
 
 from bpd_exact.engine.interface import FEW_POLICIES, Method, Question, Wanted
 from bpd_exact.engine.members import Members
-from bpd_exact.engine.methods.frontier.lengths import LONGEST, MOST_VALUES, Edge, Lengths
+from bpd_exact.engine.methods.frontier.lengths import LONGEST, MOST_VALUES, Lengths, PathEdge
 from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.loops import approach, every_action
@@ -65,8 +65,8 @@ def horizon_lengths(coupled: Coupled) -> Lengths | None:
     if first not in choosing or len(choosing) > LONGEST or any(coupled.final[s] for s in choosing):
         return None
 
-    edges: list[Edge] = []
-    exits: list[Edge] = []
+    edges: list[PathEdge] = []
+    exits: list[PathEdge] = []
     steps: list[Row] = []
     ends: list[Row] = []  # One row of each kind of exit.
     kinds: dict[tuple[fmpq, int | None], int] = {}  # By the reward and the next state.
@@ -77,12 +77,12 @@ def horizon_lengths(coupled: Coupled) -> Lengths | None:
             if head is not None and head in choosing:
                 steps.append(row)
                 if head not in (state, first):  # Otherwise it closes a cycle at once.
-                    edges.append(Edge(state, head, 1, weight, (pick,)))
+                    edges.append(PathEdge(state, head, 1, weight, (pick,)))
                 continue
             if (row.reward, head) not in kinds:
                 kinds[row.reward, head] = len(ends)
                 ends.append(row)
-            exits.append(Edge(state, kinds[row.reward, head], 0, weight, (pick,)))
+            exits.append(PathEdge(state, kinds[row.reward, head], 0, weight, (pick,)))
     step = steps[0] if steps else END
     if any(row.reward != step.reward for row in steps):
         return None

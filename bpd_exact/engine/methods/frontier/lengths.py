@@ -20,7 +20,7 @@ LONGEST = 4000  # The greatest length of a path.
 MOST_VALUES = 100_000  # Kinds of end, times lengths.
 
 
-class Edge(NamedTuple):
+class PathEdge(NamedTuple):
     """Rows of one state that do the same."""
 
     tail: int
@@ -34,8 +34,8 @@ class Lengths(NamedTuple):
     """A policy follows ``edges`` from ``first``, and takes an exit or else is worth ``cycling``."""
 
     first: int
-    edges: list[Edge]
-    exits: list[Edge]
+    edges: list[PathEdge]
+    exits: list[PathEdge]
     values: list[list[SystemValue]]  # [kind of end][length]
     cycling: SystemValue
 
@@ -71,13 +71,13 @@ def lengths_of(question: Question) -> Lengths | None:
     edges = []
     longest_from: dict[int, int] = {}
     for (state, pick, row), length in zip(_rows(system, edges=True), measure.lengths, strict=True):
-        edges.append(Edge(state, min(row.moves), length, row.copies, (pick,)))
+        edges.append(PathEdge(state, min(row.moves), length, row.copies, (pick,)))
         longest_from[state] = max(length, longest_from.get(state, 0))
     kinds: dict[_End, int] = {}
     exits = []
     for state, pick, row in _rows(system, edges=False):
         end = _End(row.reward, None if state in row.moves else row.moves.get(first, ZERO))
-        exits.append(Edge(state, kinds.setdefault(end, len(kinds)), 0, row.copies, (pick,)))
+        exits.append(PathEdge(state, kinds.setdefault(end, len(kinds)), 0, row.copies, (pick,)))
     longest = sum(longest_from.values())
     if longest > LONGEST or len(kinds) * longest > MOST_VALUES:
         return None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from bpd_exact.engine.bins import Bins
 from bpd_exact.engine.methods.frontier.codes import ENTERING, EXIT, LEAVING, MATE, PASSING
-from bpd_exact.engine.methods.frontier.lengths import Edge, Lengths
+from bpd_exact.engine.methods.frontier.lengths import Lengths, PathEdge
 from bpd_exact.engine.methods.frontier.order import WIDEST, Slots, narrow_orders, undirected, widths
 
 OUTSIDE = -1  # Where every exit leads.
@@ -27,7 +27,7 @@ class Link(NamedTuple):
     length: int
     later: tuple[int, int]  # For the tail and the head, what their later links allow.
     weights: list[Fraction]  # If neither state, the tail, the head or both were unused.
-    edge: Edge
+    edge: PathEdge
 
 
 class Linking(NamedTuple):
@@ -82,8 +82,8 @@ class PathGraph:
         self._neighbours = undirected(states, ((edge.tail, edge.head) for edge in self._edges))
 
     def _on_short_paths(
-        self, edges: list[Edge], exits: list[Edge]
-    ) -> tuple[list[Edge], list[Edge]]:
+        self, edges: list[PathEdge], exits: list[PathEdge]
+    ) -> tuple[list[PathEdge], list[PathEdge]]:
         """Keep the states that some walk of at most the longest length passes on its way out."""
         import networkx as nx
 
@@ -99,7 +99,7 @@ class PathGraph:
             [exit for exit in exits if exit.tail in near],
         )
 
-    def _weight(self, edge: Edge) -> Fraction:
+    def _weight(self, edge: PathEdge) -> Fraction:
         return edge.copies * Fraction(self.scale) ** (edge.length - 1)
 
     def largest_number(self) -> int:
@@ -148,11 +148,11 @@ class PathGraph:
             sizes.append(len(slots.of))
         return Linking(links, sizes, slots.size)
 
-    def _in_order(self, order: list[int]) -> list[tuple[Edge, int]]:
+    def _in_order(self, order: list[int]) -> list[tuple[PathEdge, int]]:
         """Each edge or exit with its target. A state brings its edges back, and then its exits."""
         place = {state: i for i, state in enumerate(order)}
 
-        def rank(arc: tuple[Edge, int]) -> tuple[list[int], Edge]:
+        def rank(arc: tuple[PathEdge, int]) -> tuple[list[int], PathEdge]:
             edge, target = arc
             own = place[edge.tail]
             return sorted([own, place.get(target, own)], reverse=True), edge
@@ -161,7 +161,7 @@ class PathGraph:
         arcs += [(exit, OUTSIDE) for exit in self._exits]
         return sorted(arcs, key=rank)
 
-    def _allowed_later(self, arcs: list[tuple[Edge, int]]) -> list[tuple[int, int]]:
+    def _allowed_later(self, arcs: list[tuple[PathEdge, int]]) -> list[tuple[int, int]]:
         """For the tail and the target of each arc, what the arcs after it let a path do there."""
         onward: dict[int, list[int]] = {state: [] for state in self._visits}
         back: dict[int, list[int]] = {state: [] for state in self._visits}
@@ -186,11 +186,11 @@ class PathGraph:
         return found[::-1]
 
 
-def _merged(edges: list[Edge]) -> list[Edge]:
+def _merged(edges: list[PathEdge]) -> list[PathEdge]:
     """Make one edge of those with the same tail, head and length."""
-    merged: dict[tuple[int, int, int], Edge] = {}
+    merged: dict[tuple[int, int, int], PathEdge] = {}
     for edge in edges:
         key = edge.tail, edge.head, edge.length
-        earlier = merged.get(key, Edge(*key, 0, ()))
-        merged[key] = Edge(*key, earlier.copies + edge.copies, earlier.picks + edge.picks)
+        earlier = merged.get(key, PathEdge(*key, 0, ()))
+        merged[key] = PathEdge(*key, earlier.copies + edge.copies, earlier.picks + edge.picks)
     return list(merged.values())
