@@ -13,7 +13,7 @@ from bpd_exact.model.system import System
 from bpd_exact.numbers.rationals import Number
 from bpd_exact.results.count import Count
 from bpd_exact.results.estimate import Candidates
-from bpd_exact.runtime.deadline import Deadline, current
+from bpd_exact.runtime.deadline import Deadline
 from bpd_exact.runtime.errors import BPDError, Interrupted
 from bpd_exact.runtime.files import PathName
 from bpd_exact.solving.thresholds import taus_of
@@ -88,7 +88,7 @@ def count_many(
             checkpoint=checkpoint,
             executor=executor,
             memory_limit=memory_limit,
-            fallback=partial(_estimate_each, estimates, jobs, executor) if estimate else None,
+            fallback=partial(_estimate, estimates, jobs, executor) if estimate else None,
         )
     results = tuple(_with_estimate(count, estimates.get(count.tau)) for count in counts)
     if deadline.reason:
@@ -96,19 +96,17 @@ def count_many(
     return results
 
 
-def _estimate_each(
+def _estimate(
     into: dict[Fraction, Candidates],
     jobs: int | None,
     executor: Executor | None,
     system: System | Coupled,
     taus: list[Fraction],
 ) -> None:
-    """Estimate at each threshold in turn, with an equal share of the time left."""
-    from bpd_exact.estimators.methods import estimate_in_time_left
+    """Put in ``into`` the estimates that the time left allows."""
+    from bpd_exact.estimators.methods import estimates_in_time_left
 
-    for i, tau in enumerate(taus):
-        with Deadline(current().share(1 / (len(taus) - i))):
-            into[tau] = estimate_in_time_left(system, tau, jobs, executor)
+    into.update(estimates_in_time_left(system, taus, jobs, executor))
 
 
 def _with_estimate(count: Count, candidates: Candidates | None) -> Count:

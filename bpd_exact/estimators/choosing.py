@@ -1,17 +1,17 @@
 """The one way from a reduced system to its best estimate, for ``estimate`` and ``count`` alike."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from bpd_exact.estimators.additive import additive
-from bpd_exact.estimators.pilot import Pilot, draw_pilot, if_one_side_is_empty
+from bpd_exact.estimators.pilot import Pilot, draw_pilots, if_one_side_is_empty
 from bpd_exact.estimators.run import MAX_SAMPLES, Run, until_stopped
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import System
 from bpd_exact.results.estimate import Candidates, Estimate
-from bpd_exact.runtime.deadline import check, stage
+from bpd_exact.runtime.deadline import Deadline, check, current, stage
 from bpd_exact.runtime.errors import LimitExceeded
 from bpd_exact.solving.completion import EXACT_STATES
 from bpd_exact.solving.floats import FloatsFail
@@ -19,46 +19,72 @@ from bpd_exact.solving.floats import FloatsFail
 ENOUGH_HITS = 60  # With fewer in sight, a stratified interval would span more than a factor 2.
 
 
-def after_pilot(
-    system: System | Coupled, tau: Fraction, run: Run, method: str | None
+def best_estimates(
+    system: System | Coupled, taus: Sequence[Fraction], run: Run
+) -> dict[Fraction, Candidates]:
+    """Estimate at each of the rising ``taus``, by the method that suits, in equal shares of time.
+
+    Those that suit the additive method pool their shares, for one sample.
+    """
+    if run.epsilon and isinstance(system, Coupled):
+        return {each.tau: Candidates(each) for each in additive(system, taus, run, band=False)}
+    pilots = draw_pilots(system, taus, run)
+    states = len((system if isinstance(system, System) else system.relaxed).rows)
+    if not current().over and not pilots[0].complete and states > EXACT_STATES:
+        return _additive(
+            system, dict.fromkeys(taus, "the time limit is too short for another"), run
+        )
+
+    common = {pilot.tau: str(pilot) for pilot in pilots if pilot.both_common}
+    found = {}
+    if common:
+        with Deadline(current().share(len(common) / len(taus))):
+            found = _additive(system, common, run)
+    others = [pilot for pilot in pilots if pilot.tau not in common]
+    method = "rare" if run.epsilon else "stratified"
+    for i, pilot in enumerate(others):
+        with Deadline(current().share(1 / (len(others) - i))):
+            try:
+                candidates = _rare_side(system, pilot, run, method, alone=False)
+                found[pilot.tau] = _with_reason(candidates, str(pilot))
+            except LimitExceeded as error:
+                found |= _additive(system, {pilot.tau: str(error)}, run)
+    return found
+
+
+def estimate_by(method: str, system: System | Coupled, tau: Fraction, run: Run) -> Estimate:
+    """Estimate by the rare or the stratified method alone."""
+    (pilot,) = draw_pilots(system, [tau], run)
+    return _rare_side(system, pilot, run, method, alone=True).best()
+
+
+def _additive(
+    system: System | Coupled, reasons: Mapping[Fraction, str], run: Run
+) -> dict[Fraction, Candidates]:
+    """Estimate at some thresholds from one sample, each with the reason for this method."""
+    sized = replace(run, samples=MAX_SAMPLES) if run.exhaustive else run
+    found = {}
+    for estimate in additive(system, list(reasons), sized, band=False):
+        notes = () if run.exhaustive else estimate.notes  # That sample is meant to be cut short.
+        candidates = Candidates(replace(estimate, notes=notes))
+        found[estimate.tau] = _with_reason(candidates, reasons[estimate.tau])
+    return found
+
+
+def _rare_side(
+    system: System | Coupled, pilot: Pilot, run: Run, method: str, alone: bool
 ) -> Candidates:
-    """Estimate by the rare or the stratified ``method``, or with None by whichever suits."""
-    if method is None and run.epsilon and isinstance(system, Coupled):
-        return Candidates(additive(system, [tau], run, band=False)[0])
-    pilot = draw_pilot(system, tau, run)
-    name = method or ("rare" if run.epsilon else "stratified")
+    """Estimate the share of the side that the pilot found rarer, unless that is empty."""
     with until_stopped():
         check()
-        states = len((system if isinstance(system, System) else system.relaxed).rows)
-        if method is None and not pilot.complete and states > EXACT_STATES:
-            return _additive(system, tau, run, "the time limit is too short for the others")
         if isinstance(system, System):
-            exact = if_one_side_is_empty(system, pilot, name, run)
+            exact = if_one_side_is_empty(system, pilot, method, run)
             if exact:
                 return Candidates(exact)
-        if method is None and pilot.both_common:
-            return _additive(system, tau, run, str(pilot))
-        try:
-            if name == "stratified":
-                found = _stratified(system, pilot, run, alone=method is not None)
-            else:
-                assert isinstance(system, System)
-                found = Candidates(_rare(system, pilot, run))
-        except LimitExceeded as error:
-            if method is not None:
-                raise
-            return _additive(system, tau, run, str(error))
-        return found if method else _chosen(found, str(pilot))
-    return Candidates(pilot.estimate(name, run, f"stopped early; {pilot}"))
-
-
-def _additive(system: System | Coupled, tau: Fraction, run: Run, reason: str) -> Candidates:
-    if run.exhaustive:
-        (estimate,) = additive(system, [tau], replace(run, samples=MAX_SAMPLES), band=False)
-        estimate = replace(estimate, notes=())  # It was meant to be cut short.
-    else:
-        (estimate,) = additive(system, [tau], run, band=False)
-    return _chosen(Candidates(estimate), reason)
+            if method == "rare":
+                return Candidates(_rare(system, pilot, run))
+        return _stratified(system, pilot, run, alone)
+    return Candidates(pilot.estimate(method, run, f"stopped early; {pilot}"))
 
 
 def _rare(
@@ -99,11 +125,13 @@ def _stratified(system: System | Coupled, pilot: Pilot, run: Run, alone: bool) -
     return Candidates(first, unguaranteed)
 
 
-def _chosen(found: Candidates, reason: str) -> Candidates:
-    """Begin each estimate's notes with why its method was chosen."""
+def _with_reason(found: Candidates, reason: str) -> Candidates:
+    """Begin the notes of each sampled estimate with why its method was chosen."""
 
     def noted(estimate: Estimate) -> Estimate:
+        if not estimate.samples:
+            return estimate
         note = f"chose the {estimate.method} method: {reason}"
         return replace(estimate, notes=(note, *estimate.notes))
 
-    return Candidates(noted(found.first), found.unguaranteed and noted(found.unguaranteed))
+    return Candidates(noted(found.first), noted(found.unguaranteed) if found.unguaranteed else None)

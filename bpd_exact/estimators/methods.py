@@ -84,12 +84,14 @@ def estimate(
             return (telescoping(space.model, tau, run),)
         with stage("preparing to sample"):
             from bpd_exact.estimators.additive import additive
-            from bpd_exact.estimators.choosing import after_pilot
+            from bpd_exact.estimators.choosing import best_estimates, estimate_by
 
             system = _sampled(space, stochastic)
         if method == "additive" or isinstance(system, PolicySpace):
             return additive(system, [tau], run, band=False)
-        return (after_pilot(system, tau, run, method).best(),)
+        if method is None:
+            return (best_estimates(system, [tau], run)[tau].best(),)
+        return (estimate_by(method, system, tau, run),)
 
     return _within_limit(job, method or "additive", [tau], run, deadline)[0]
 
@@ -127,10 +129,10 @@ def estimate_many(
     return _within_limit(job, "additive", thresholds, run, deadline)
 
 
-def estimate_in_time_left(
-    system: System | Coupled, tau: Fraction, jobs: int | None, executor: Executor | None
-) -> Candidates:
-    """The narrowest 95% intervals for a reduced system that the deadline in force allows.
+def estimates_in_time_left(
+    system: System | Coupled, taus: list[Fraction], jobs: int | None, executor: Executor | None
+) -> dict[Fraction, Candidates]:
+    """For each threshold of a reduced system, the narrowest 95% intervals that the deadline allows.
 
     Being stopped is no error here: the answer is what the samples show, which may be nothing. With
     no time limit, the accuracy is the default one.
@@ -139,9 +141,10 @@ def estimate_in_time_left(
     run = Run(None, Fraction(1, 20), None, 0, workers, exhaustive=current().limited)
     with until_stopped():
         with stage("preparing to sample"):
-            from bpd_exact.estimators.choosing import after_pilot
-        return after_pilot(system, tau, run, None)
-    return Candidates(run.unknown("additive", tau))
+            from bpd_exact.estimators.choosing import best_estimates
+        if taus:
+            return best_estimates(system, sorted(taus), run)
+    return {}
 
 
 def _workers(jobs: int | None, executor: Executor | None, stochastic: bool) -> Workers:

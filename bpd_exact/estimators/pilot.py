@@ -1,5 +1,6 @@
 """A first small sample, which shows which side is rare and so which method suits."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -57,20 +58,21 @@ class Pilot(NamedTuple):
         )
 
 
-def draw_pilot(system: System | Coupled, tau: Fraction, run: Run) -> Pilot:
-    """Draw the trial policies, from random numbers that no estimate uses."""
-    good = drawn = 0
+def draw_pilots(system: System | Coupled, taus: Sequence[Fraction], run: Run) -> list[Pilot]:
+    """Place one set of trial policies at each of the rising ``taus``. No estimate uses them."""
+    ranks: list[int] = []
     deadline = current()
     reserve = None
     with until_stopped(), stage("drawing trial policies") as drawing:
-        for ranks in sampled_ranks(system, [tau], PILOT_SIZE, run.stream("pilot"), Workers()):
+        for some in sampled_ranks(system, taus, PILOT_SIZE, run.stream("pilot"), Workers()):
             if reserve is None:  # The time for setting up does not count.
                 reserve = (1 - PILOT_TIME) * deadline.left
-            good, drawn = good + int(ranks.sum()), drawn + len(ranks)
-            drawing.done = drawn / PILOT_SIZE
+            ranks += some.tolist()
+            drawing.done = len(ranks) / PILOT_SIZE
             if deadline.over or deadline.left < reserve:
                 break
-    return Pilot(tau, good, drawn - good)
+    goods = [sum(rank > i for rank in ranks) for i in range(len(taus))]
+    return [Pilot(tau, good, len(ranks) - good) for tau, good in zip(taus, goods, strict=True)]
 
 
 def if_one_side_is_empty(system: System, pilot: Pilot, method: str, run: Run) -> Estimate | None:

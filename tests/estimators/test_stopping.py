@@ -9,7 +9,7 @@ from flint import fmpq
 
 import bpd_exact as bpd
 from bpd_exact.estimators import classifier, pilot
-from bpd_exact.estimators.methods import METHODS, estimate_in_time_left
+from bpd_exact.estimators.methods import METHODS, estimates_in_time_left
 from bpd_exact.estimators.rare import kernels, target
 from bpd_exact.estimators.stratified.units import Sampler
 from bpd_exact.model.numbering import system_of
@@ -105,8 +105,18 @@ def test_the_time_left_goes_on_narrowing(tau, owner, step, steps, samples, monke
     gpd, system = bpd.count(mdp, tau).gpd, reduce(system_of(mdp)).system
     monkeypatch.setattr(owner, step, counted)
     with Deadline(600):
-        result = estimate_in_time_left(system, Fraction(tau), 1, None).best()
-        assert estimate_in_time_left(system, Fraction(tau), 1, None).best().gpd_interval == (0, 1)
+        result = estimates_in_time_left(system, [Fraction(tau)], 1, None)[Fraction(tau)].best()
+        assert estimates_in_time_left(system, [Fraction(tau)], 1, None) == {}
     low, high = result.gpd_interval
     assert result.trusted and result.samples > samples
     assert low <= gpd <= high < 1.2 * low
+
+
+def test_thresholds_with_two_common_sides_share_one_sample():
+    mdp, taus = bpd.grid(), [Fraction(n, 10) for n in (-3, 0, 6, 50)]
+    found = estimates_in_time_left(reduce(system_of(mdp)).system, taus, 1, None)
+    results = [found[tau].best() for tau in taus]
+    assert [result.method for result in results[:3]] == ["additive", "additive", "stratified"]
+    assert results[0].samples == results[1].samples and results[3].exact
+    for result, count in zip(results, bpd.count_many(mdp, taus), strict=True):
+        assert result.guaranteed_interval[0] <= count.gpd <= result.guaranteed_interval[1]

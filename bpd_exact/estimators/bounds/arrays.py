@@ -35,7 +35,8 @@ class FlatSpace(NamedTuple):
     """A policy space and its thresholds, in the units of ``model``."""
 
     model: FlatModel
-    ceilings: Floats  # For each state, at least any policy's value; then, at least minus that.
+    ceilings: Floats  # For each state, at least the value of any policy.
+    negated_floors: Floats  # For each state, at least minus that value.
     limits: Floats  # A float exceeds a threshold exactly when it exceeds that threshold's limit.
 
     def ranks(self, policies: Indices) -> Indices:
@@ -53,7 +54,7 @@ class FlatSpace(NamedTuple):
         """The space with all values negated. A float exceeds a limit when it reaches minus tau."""
         model = self.model._replace(rewards=-self.model.rewards, final=-self.model.final)
         limits = -np.nextafter(self.limits[::-1], np.inf)
-        return FlatSpace(model, self.ceilings[::-1].copy(), limits)
+        return FlatSpace(model, self.negated_floors, self.ceilings, limits)
 
 
 def flat_space(space: System | Coupled, taus: Sequence[Fraction]) -> FlatSpace:
@@ -74,9 +75,8 @@ def flat_space(space: System | Coupled, taus: Sequence[Fraction]) -> FlatSpace:
         members, weights = space.members, space.weights
     model = _flat_model(system, members, weights, horizon or 0, final)
     negated = model._replace(rewards=-model.rewards, final=-model.final)
-    ceilings = np.array([_ceilings(model, system), _ceilings(negated, system.negated())])
     limits = np.array([float_below(from_flint(tau)) for tau in moved], np.float64)
-    return FlatSpace(model, ceilings, limits)
+    return FlatSpace(model, _ceilings(model, system), _ceilings(negated, system.negated()), limits)
 
 
 def _flat_model(

@@ -18,6 +18,7 @@ Numbers: TypeAlias = NDArray[np.uint32]
 START = 0  # The start is a state of its own, with one row.
 SMALL = 2.0**-480  # Every number is 0 or at least this large, so that no product underflows.
 BOX_SWEEPS, POLICY_SWEEPS = 40, 300  # The most passes over the states in one call.
+CEILING_SWEEPS = 4  # A policy gets so many from above alone, which settle most.
 
 
 class FlatModel(NamedTuple):
@@ -183,6 +184,7 @@ def _cap_unrewarded(
 def rank_policies(
     model: FlatModel,
     ceilings: Floats,
+    negated_floors: Floats,
     limits: Floats,
     policies: Indices,
     ranks: Indices,
@@ -190,8 +192,8 @@ def rank_policies(
 ) -> None:
     """Put in ``ranks`` how many of the rising limits each policy exceeds, or -1 if it is unclear.
 
-    A policy is a pick for each choice.
-    ``ceilings`` has a row for values and one for their negatives.
+    A policy is a pick for each choice. ``ceilings`` must hold for the values of all these policies,
+    and ``negated_floors`` must be ceilings of their negatives.
     """
     high, low = scratch.high, scratch.low
     for i in range(len(policies)):
@@ -201,11 +203,17 @@ def rank_policies(
             scratch.work[0] += 2 * (model.horizon + 1) * moves
         else:
             for state in scratch.queue[:count]:
-                high[state] = ceilings[0, state] if gains else min(ceilings[0, state], 0.0)
-                low[state] = ceilings[1, state] if loses else min(ceilings[1, state], 0.0)
-            for _ in range(POLICY_SWEEPS):
-                scratch.work[0] += 2 * moves
-                if _rank(limits, scratch) >= 0 or not _sweep_policy(model, count, scratch):
+                high[state] = min(ceilings[state], np.inf if gains else 0.0)
+                low[state] = min(negated_floors[state], np.inf if loses else 0.0)
+            for sweep in range(POLICY_SWEEPS):
+                if _rank(limits, scratch) >= 0:
+                    break
+                tighter = _sweep_policy(model, count, high, 1.0, scratch)
+                scratch.work[0] += moves
+                if sweep >= CEILING_SWEEPS or not tighter:
+                    tighter |= _sweep_policy(model, count, low, -1.0, scratch)
+                    scratch.work[0] += moves
+                if not tighter:
                     break
         ranks[i] = _rank(limits, scratch)
 
@@ -241,17 +249,17 @@ def _follow(model: FlatModel, picks: Indices, scratch: Workspace) -> tuple[int, 
 
 
 @inlined
-def _sweep_policy(model: FlatModel, count: int, scratch: Workspace) -> bool:
-    """Back up each queued state once, the furthest first. Say whether any bound got tighter."""
-    tighter = False
+def _sweep_policy(
+    model: FlatModel, count: int, ceilings: Floats, sign: float, scratch: Workspace
+) -> bool:
+    """Back up each queued state once, the furthest first. Say whether any ceiling fell."""
+    fell = False
     for i in range(count - 1, -1, -1):
         state = scratch.queue[i]
-        high = row_ceiling(model, scratch.chosen[state], scratch.high, 1.0)
-        low = row_ceiling(model, scratch.chosen[state], scratch.low, -1.0)
-        tighter |= (high < scratch.high[state]) | (low < scratch.low[state])
-        scratch.high[state] = min(high, scratch.high[state])
-        scratch.low[state] = min(low, scratch.low[state])
-    return tighter
+        ceiling = row_ceiling(model, scratch.chosen[state], ceilings, sign)
+        fell |= ceiling < ceilings[state]
+        ceilings[state] = min(ceiling, ceilings[state])
+    return fell
 
 
 @inlined

@@ -11,6 +11,7 @@ import numpy as np
 from bpd_exact.estimators.bounds.kernels import (
     START,
     FlatModel,
+    Numbers,
     Workspace,
     moves_of,
     row_ceiling,
@@ -18,10 +19,11 @@ from bpd_exact.estimators.bounds.kernels import (
 from bpd_exact.runtime.jit import inlined
 from bpd_exact.solving.floats import Flags, Floats
 
-NEAR_TIE = 0.02  # Picks whose ceilings differ by less than this share count as equally good.
-FLOW_SWEEPS = 6
-NEGLIGIBLE_FLOW = 0.05  # As a share of what has already passed through a state.
-REPEATED_LOSS = 20  # A poor pick may close a cycle, and so lose its gap many times over.
+NEAR_TIE = 0.035  # Picks whose ceilings differ by less than this share count as equally good.
+FLOW_SWEEPS = 20
+NEGLIGIBLE_FLOW = 0.001  # As a share of what the start sends to a state, on average.
+# A poor pick may close a cycle. A score adds this share of the stake, up to so many times the loss.
+CYCLE_STAKE, CYCLE_LOSSES = 0.1, 3
 FORCED = 1000  # The bonus of a split whose poorer half is expected to be settled at once.
 
 
@@ -33,7 +35,9 @@ class Ratings(NamedTuple):
     preferred: Flags  # [row]
     losses: Floats  # [row]: the gaps of this pick in all members, weighted by their flows.
     gaps: Floats  # [row]: how far its ceiling is below that of the state's best row.
-    routes: Floats  # [row]: the share of the state's flow that it carries.
+    route_ends: Numbers  # [state]: its flow takes the routes from its first move up to here.
+    route_targets: Numbers  # [move]
+    route_shares: Floats  # [move]
     flow: Floats  # [state]
     arriving: Floats  # [state]: flow that is not yet passed on.
 
@@ -46,7 +50,9 @@ def ratings_for(model: FlatModel) -> Ratings:
         preferred=np.zeros(rows, np.bool_),
         losses=np.zeros(rows),
         gaps=np.zeros(rows),
-        routes=np.zeros(rows),
+        route_ends=np.zeros(states, np.uint32),
+        route_targets=np.zeros(len(model.moves), np.uint32),
+        route_shares=np.zeros(len(model.moves)),
         flow=np.zeros(states),
         arriving=np.zeros(states),
     )
@@ -86,6 +92,7 @@ def rate_choices(
                 reached = True
         if reached:
             _rate_choice(model, allowed, choice, stake, slack, ratings)
+            scratch.work[0] += 12
 
 
 @inlined
@@ -101,18 +108,17 @@ def _rate_choice(
     if most <= least:
         return
     cut = least + min(NEAR_TIE * stake, (most - least) / 2)
-    total, rest, rest_loss, least_rest_loss = 0.0, 0.0, 0.0, np.inf
+    total, rest, loss = 0.0, 0.0, np.inf  # The loss is that of the best of the rest.
     for row in range(begin, end):
         if allowed[row]:
             total += model.shares[row]
             ratings.preferred[row] = ratings.losses[row] <= cut and ratings.losses[row] < most
             if not ratings.preferred[row]:
                 rest += model.shares[row]
-                rest_loss += model.shares[row] * ratings.losses[row]
-                least_rest_loss = min(least_rest_loss, ratings.losses[row])
-    score = (min(stake * rest, REPEATED_LOSS * rest_loss) + rest_loss) / total
+                loss = min(loss, ratings.losses[row])
     if rest < total:
-        ratings.scores[choice] = FORCED * score if least_rest_loss >= slack else score
+        score = rest / total * (loss + min(CYCLE_STAKE * stake, CYCLE_LOSSES * loss))
+        ratings.scores[choice] = FORCED * score if loss >= slack else score
     ratings.harmless[choice] = least == 0 and not model.horizon
 
 
@@ -126,26 +132,25 @@ def _find_flow(
     for state in range(states):
         flow[state] = arriving[state] = 0.0
     arriving[START] = 1.0
+    negligible = NEGLIGIBLE_FLOW / max(model.first_move[START + 1], 1)
     for sweep in range(FLOW_SWEEPS):
         before = work
         for i in range(states):
             state = states - 1 - i if sweep % 2 else i
             amount = arriving[state]
-            if amount <= NEGLIGIBLE_FLOW * flow[state]:
+            if amount <= negligible:
                 continue
             if not flow[state]:
                 _route(model, allowed, ceilings, state, ratings)
                 work += 3 * moves_of(model, state)
             flow[state] += amount
             arriving[state] = 0.0
-            for row in range(model.first_row[state], model.first_row[state + 1]):
-                carried = amount * ratings.routes[row]
-                if carried:
-                    for move in range(model.first_move[row], model.first_move[row + 1]):
-                        arriving[model.targets[move]] += carried * model.moves[move]
-            work += moves_of(model, state)
+            for route in range(model.first_move[model.first_row[state]], ratings.route_ends[state]):
+                arriving[ratings.route_targets[route]] += amount * ratings.route_shares[route]
+                work += 1
         if work == before:
             break
+        work += states // 2
     scratch.work[0] += work + 4 * states
 
 
@@ -155,8 +160,7 @@ def _route(
 ) -> None:
     """Find the gaps of a state's rows, and share its flow among those that are nearly best."""
     begin, end = model.first_row[state], model.first_row[state + 1]
-    gaps, routes = ratings.gaps, ratings.routes
-    best = -np.inf
+    gaps, best = ratings.gaps, -np.inf
     for row in range(begin, end):
         gaps[row] = row_ceiling(model, row, ceilings, 1.0) if allowed[row] else -np.inf
         best = max(best, gaps[row])
@@ -164,11 +168,16 @@ def _route(
     total = 0.0
     for row in range(begin, end):
         gaps[row] = best - gaps[row] if gaps[row] < best else 0.0
-        routes[row] = model.shares[row] if gaps[row] <= near else 0.0
-        total += routes[row]
-    scale = 1 / total
+        total += model.shares[row] if gaps[row] <= near else 0.0
+    route = np.int64(model.first_move[begin])
     for row in range(begin, end):
-        routes[row] *= scale
+        if gaps[row] <= near:
+            share = model.shares[row] / total
+            for move in range(model.first_move[row], model.first_move[row + 1]):
+                ratings.route_targets[route] = model.targets[move]
+                ratings.route_shares[route] = share * model.moves[move]
+                route += 1
+    ratings.route_ends[state] = route
 
 
 @inlined

@@ -26,8 +26,8 @@ from bpd_exact.estimators.stratified.branching import (
 from bpd_exact.runtime.jit import inlined, kernel
 from bpd_exact.solving.floats import Flags, Floats, Indices
 
-LIGHT = 2  # A box of at most this mass is sampled, which costs less than to bound and split it.
-TOLERANCE = 0.003  # Ceilings may lag by this share of the start's distance from the limit.
+LIGHT = 6  # A box of at most this mass is sampled, which costs less than to bound and split it.
+TOLERANCE = 0.01  # Ceilings may lag by this share of the start's distance from the limit.
 
 
 class Boxes(NamedTuple):
@@ -53,7 +53,7 @@ class Drawn(NamedTuple):
 @kernel
 def search(
     model: FlatModel,
-    ceilings: Floats,
+    negated_floors: Floats,
     limits: Floats,
     boxes: Boxes,
     count: int,
@@ -65,7 +65,7 @@ def search(
     """Work on a stack of ``count`` boxes, until ``work`` is done or ``drawn`` is full.
 
     Return the numbers of boxes left and of policies drawn. The stack needs room for one more box
-    for each time that a mass can halve. ``ceilings`` are as in ``rank_policies``.
+    for each time that a mass can halve. ``negated_floors`` are as in ``rank_policies``.
     """
     limit, draws = limits[0], 0
     while count and scratch.work[0] < work and draws + LIGHT < len(drawn.ranks):
@@ -89,7 +89,7 @@ def search(
         draws = _sample(model, boxes, box, alike, drawn, draws)
         scratch.work[0] += (draws - before) * 2 * len(allowed) + len(own)
         policies, ranks = drawn.policies[before:draws], drawn.ranks[before:draws]
-        rank_policies(model, ceilings, limits, policies, ranks, scratch)
+        rank_policies(model, own, negated_floors, limits, policies, ranks, scratch)
         count -= 1
     return count, draws
 

@@ -83,14 +83,17 @@ class Sampler:
 
     def unit(self, boxes: Boxes, work: int) -> tuple[Findings, Boxes]:
         """One worker's job: about so much work on a stack of boxes. It returns those left."""
-        model, count = self._flat.model, len(boxes.masses)
+        model, _, negated_floors, limits = self._flat
+        count = len(boxes.masses)
         halvings = math.ceil(math.log2(max(boxes.masses.max(), 1))) + 2
         stack = Boxes(*(_with_room(array, halvings) for array in boxes))
         ratings, scratch, drawn = ratings_for(model), workspace(model), self._room_for_draws()
         findings = Findings()
         while count and scratch.work[0] < work:
             check()
-            count, draws = search(*self._flat, stack, count, work, drawn, ratings, scratch)
+            count, draws = search(
+                model, negated_floors, limits, stack, count, work, drawn, ratings, scratch
+            )
             findings = findings.plus(self._counted(drawn, draws))
             unclear = int((drawn.ranks[:draws] == UNCLEAR).sum())
             scratch.work[0] += (
@@ -116,8 +119,8 @@ class Sampler:
             masses=np.array([rate]),
             streams=np.array([stream], np.uint64),
             allowed=np.ones((1, len(self._flat.model.rewards)), np.bool_),
-            ceilings=self._flat.ceilings[:1],
-            pending=np.zeros_like(self._flat.ceilings[:1]),
+            ceilings=np.array([self._flat.ceilings]),
+            pending=np.zeros((1, len(self._flat.ceilings))),
         )
 
     def _room_for_draws(self) -> Drawn:
