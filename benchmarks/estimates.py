@@ -1,6 +1,7 @@
 """Accuracy, coverage and cost of the estimators.
 
-Run ``python benchmarks/estimates.py [rare] [coverage] [large]``; with no argument, all three.
+Run ``python benchmarks/estimates.py [rare] [coverage] [large] [additive] [taxi]``; with no
+argument, all of them. stratified_coverage.py and questions.py measure the stratified method.
 """
 
 import resource
@@ -10,8 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
+from workloads import field
+
 import bpd_exact as bpd
 from bpd_exact.model.numbering import system_of
+from bpd_exact.numbers.numerals import share_text
+from bpd_exact.output.estimates import interval_text
 from bpd_exact.solving.enclosures import enclose_best
 
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -27,6 +32,7 @@ CASES = [  # The model, its gamma, tau and the true GPD.
 ]
 LARGE = ["chain:n=500", "chain:n=5000", "grid:width=25,height=20", "grid:width=100,height=50"]
 SEEDS, SHORT_REPEATS, LARGE_SAMPLES = 20, 12, 1000
+ADDITIVE_SAMPLES = 10**7
 
 
 def model(name: str, gamma: str | None) -> bpd.MDP:
@@ -73,6 +79,34 @@ def coverage() -> None:
         line(name, covered, ratio, f"{(time.process_time() - began) / SEEDS:.1f}")
 
 
+def additive() -> None:
+    """The whole call, on all cores, after one that loads the compiled code."""
+    heading("Model", "tau", "Policies", "Seconds", "Policies a second")
+    mdp, tau = field.model("lake6-slippery"), "0.06237"
+    bpd.estimate(mdp, tau, method="additive", samples=ADDITIVE_SAMPLES // 100)
+    began = time.perf_counter()
+    bpd.estimate(mdp, tau, method="additive", samples=ADDITIVE_SAMPLES)
+    seconds = time.perf_counter() - began
+    rate = ADDITIVE_SAMPLES / seconds
+    line("lake6-slippery", tau, f"{ADDITIVE_SAMPLES:,}", f"{seconds:.1f}", f"{rate:,.0f}")
+
+
+def taxi() -> None:
+    """Three seeds at each threshold, with a minute for each."""
+    heading("tau", "Seed", "Method", "GPD", "Trusted", "Guaranteed")
+    mdp = bpd.load("gym:Taxi-v4", gamma="0.95")
+    for tau in (0, -20):
+        results = []
+        for seed in range(3):
+            result = bpd.estimate(mdp, tau, seed=seed, time_limit=60)
+            gpd = share_text(result.gpd, result.gpd_interval, result.exact)
+            around = result.guaranteed_interval and interval_text(result.guaranteed_interval)
+            line(tau, seed, result.method, gpd, result.trusted, around)
+            results.append(result)
+        lows, highs = zip(*(result.gpd_interval for result in results), strict=True)
+        line(tau, "all", "", "overlap" if max(lows) <= min(highs) else "do not overlap", "", "")
+
+
 def large() -> None:
     """Each model in a process of its own, so that the peak memory is that model's."""
     heading("Model", "Best, s", "Worst, s", f"{LARGE_SAMPLES:,} additive samples, s", "Peak MB")
@@ -98,6 +132,6 @@ def measure(name: str) -> list[str]:
 
 if __name__ == "__main__":
     # A child process inherits its parent's peak memory, so ``large`` goes first.
-    parts = {"large": large, "rare": rare, "coverage": coverage}
+    parts = {"large": large, "rare": rare, "coverage": coverage, "additive": additive, "taxi": taxi}
     for part in sorted(sys.argv[1:] or parts, key=list(parts).index):
         parts[part]()

@@ -1,7 +1,9 @@
 """Draw policies independently, with exactly their weights, and rank them."""
 
 import itertools
+import math
 import random
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -21,33 +23,39 @@ LISTED_TICKETS = 10**6  # Up to here, a table gives the pick for each ticket.
 
 
 class Draws:
-    """Draws policies. Each state draws a ticket, and a row holds as many tickets as its copies."""
+    """Draws policies. Each state draws a ticket, and its rows hold tickets by their copies."""
 
     def __init__(self, system: System) -> None:
         self._sizes = system.options
-        copies = [row.copies for rows in system.rows for row in rows]
-        self._long = sum(self._sizes) >= 2**63
-        self._ends = np.array(
-            list(itertools.accumulate(copies)), object if self._long else np.int64
-        )
-        self._first = np.cumsum([0, *map(len, system.rows)], dtype=np.int64)[:-1]
-        self._starts = np.insert(self._ends, 0, 0)[self._first]
-        self._holders = None
-        if sum(self._sizes) <= LISTED_TICKETS:
-            picks = [pick for rows in system.rows for pick in range(len(rows))]
-            self._holders = np.repeat(np.array(picks, np.int64), copies)
+        self._copies = [[row.copies for row in rows] for rows in system.rows]
+        self._holders = self._listed_holders()
+
+    def _listed_holders(self) -> Indices | None:
+        """For each state and ticket, its pick, if all states can have the same few tickets."""
+        tickets = math.lcm(*set(self._sizes))
+        if not 0 < tickets * len(self._sizes) <= LISTED_TICKETS:
+            return None
+        holders = [
+            np.repeat(np.arange(len(copies)), np.array(copies) * (tickets // size))
+            for copies, size in zip(self._copies, self._sizes, strict=True)
+        ]
+        return np.array(holders, np.int64)
 
     def __call__(self, count: int, rng: np.random.Generator) -> Indices:
-        if self._long:
-            chance = random.Random(rng.bytes(32))
-            drawn = [list(map(chance.randrange, self._sizes)) for _ in range(count)]
-            tickets = np.array(drawn, object)
-        else:
-            tickets = rng.integers(np.array(self._sizes, np.int64), size=(count, len(self._sizes)))
-        tickets += self._starts
+        states = len(self._sizes)
         if self._holders is not None:
+            tickets = rng.integers(self._holders.shape[1], size=(count, states))
+            tickets += np.arange(states) * self._holders.shape[1]
             return self._holders.take(tickets)
-        picks: Indices = np.searchsorted(self._ends, tickets, "right") - self._first
+
+        picks = np.empty((count, states), np.int64)
+        chance = random.Random(rng.bytes(32))
+        for state, (copies, size) in enumerate(zip(self._copies, self._sizes, strict=True)):
+            ends = list(itertools.accumulate(copies))
+            if size < 2**63:
+                picks[:, state] = np.searchsorted(ends, rng.integers(size, size=count), "right")
+            else:
+                picks[:, state] = [bisect_right(ends, chance.randrange(size)) for _ in range(count)]
         return picks
 
 

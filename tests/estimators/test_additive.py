@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 import bpd_exact as bpd
 from bpd_exact.estimators import additive, classifier
+from bpd_exact.estimators.draws import Draws
 from bpd_exact.estimators.intervals import binomial_interval
 from bpd_exact.model.numbering import system_of
+from bpd_exact.model.system import END, System
 from bpd_exact.runtime.deadline import Deadline
 from tests.effort import cases
 from tests.models import mdps, thresholds
@@ -128,3 +130,13 @@ def test_a_sample_cut_short_keeps_its_guarantee_with_a_wider_interval(monkeypatc
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises(bpd.BPDError, match=message):
         bpd.estimate(bandit(0, 1), 0, **{"method": "additive", **options})
+
+
+@pytest.mark.parametrize("large", [1, 10**7, 10**30])
+def test_policies_are_drawn_with_their_weights(large):
+    weights = [[large, 3 * large + 1], [1, 1, 1], [2, 1, 2]]
+    rows = [[END._replace(copies=weight) for weight in some] for some in weights]
+    picks = Draws(System(END, rows))(20_000, np.random.default_rng(0))
+    for column, some in zip(picks.T, weights, strict=True):
+        expected = [weight / sum(some) for weight in some]
+        assert np.bincount(column) / len(column) == pytest.approx(expected, abs=0.012)

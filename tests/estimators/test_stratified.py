@@ -161,11 +161,11 @@ class Pickling(Executor):
 @pytest.mark.parametrize(("method", "epsilon"), [("stratified", 0.2), ("additive", 0.007)])
 def test_a_seed_fixes_the_result_however_the_work_is_shared(method, epsilon, monkeypatch):
     def run(**options):
-        return bpd.estimate(mdp, 0.235, method=method, epsilon=epsilon, **options)
+        return bpd.estimate(mdp, 0.423, method=method, epsilon=epsilon, **options)
 
     mdp, cluster = field.model("dyna-slip") if method == "stratified" else bpd.chain(30), Pickling()
     alone = run(jobs=1)
-    monkeypatch.setattr(units, "OPENING_WORK", 10**4)
+    monkeypatch.setattr(units, "OPENING_WORK", 10**5)
     assert alone == run(jobs=2) == run(jobs=5, executor=cluster)
     assert cluster.jobs > 5
     assert alone.gpd != run(seed=1).gpd
@@ -208,7 +208,7 @@ def test_the_rounds_together_spend_less_than_delta(monkeypatch):
     spent, real = [], rounds.Round
     monkeypatch.setattr(rounds, "Round", lambda *fields: spent.append(fields[1]) or real(*fields))
     monkeypatch.setattr(rounds.Rounds, "_needed_growth", lambda _: 2)  # Each is meant to be last.
-    bpd.estimate(WEIGHTED, "0.2", method="stratified", epsilon=0.2, delta=0.1)
+    bpd.estimate(WEIGHTED, "0.2", method="stratified", epsilon=0.1, delta=0.1)
     assert len(spent) > 3 and 0.09 < sum(spent) < 0.1
 
 
