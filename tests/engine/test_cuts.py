@@ -76,10 +76,10 @@ def test_agreement_with_the_reference(kind, model, monkeypatch):
         )
         taus = [rng.choice(finite) + width * shift for shift in shifts]
         for method, reduced, own in offered(kind, space, taus):
-            (found,), (right,) = finished(method, reduced), truth(values, own)
-            assert found == right or not method.exact or (model is extreme and kind is Halves)
-            assert all(some <= whole for some, whole in zip(found, right, strict=True))
-            decided, offers = decided + sum(found) / values.total(), offers + 1
+            for found, right in zip(finished(method, reduced), truth(values, own), strict=True):
+                assert found == right or not method.exact or (model is extreme and kind is Halves)
+                assert all(some <= whole for some, whole in zip(found, right, strict=True))
+                decided, offers = decided + sum(found) / values.total(), offers + 1
     assert offers > len(SEEDS) / 3 and decided > offers / 2
 
 

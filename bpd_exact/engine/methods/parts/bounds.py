@@ -31,8 +31,9 @@ from bpd_exact.model.system import ZERO, System
 if TYPE_CHECKING:
     from bpd_exact.engine.methods.parts.rounding import Rounding
 
-CELLS = [1 << bits for bits in range(10, 21, 2)]  # Of the grid, at each step.
+CELLS = [1 << bits for bits in range(10, 21, 2)]  # Of the grids that the steps may use.
 CELLS_PER_POLICY = 16  # A finer grid is no use.
+CELLS_PER_ROUNDING = 8  # Nor is a coarser one, as each rounding may move a regret by a cell.
 MOST_BITS = 1 << 26  # In a convolution, which holds the interpreter's lock.
 CELL_BYTES = 64  # With a short number of policies.
 
@@ -118,16 +119,23 @@ class RoundedParts(Computation):
         cell_bytes = _cell_bytes(model.decomposition)
         most = min(question.memory // cell_bytes, _most_convolved(model.decomposition))
         useful = max(CELLS_PER_POLICY * distinct_policies(question), CELLS[0])
-        self.steps = bisect_right(CELLS, min(most, useful))
-        self.unit_bytes = cell_bytes * CELLS[max(self.steps - 1, 0)]
+        fitting = CELLS[: bisect_right(CELLS, min(most, useful))]
+        coarsest = CELLS_PER_ROUNDING * _roundings(model.decomposition)
+        self._cells = [cells for cells in fitting if cells >= coarsest] or fitting[-1:]
+        self.steps = len(self._cells)
+        self.unit_bytes = cell_bytes * max(self._cells, default=1)
 
     def run(self, steps: Sequence[int], memory: int) -> Iterator[tuple[int, list[int]]]:
         rounding, regrets = self._rounding()
         whole = self._model.decomposition.root.policies
         factor = self._policies // whole
         for step in steps:
-            nearer = rounding.histogram(CELLS[step], up=True).running(regrets, inclusive=False)
-            within = rounding.histogram(CELLS[step], up=False).running(regrets, inclusive=True)
+            nearer = rounding.histogram(self._cells[step], up=True).running(
+                regrets, inclusive=False
+            )
+            within = rounding.histogram(self._cells[step], up=False).running(
+                regrets, inclusive=True
+            )
             farther = [max(whole - policies, 0) for policies in within]
             sides = [*nearer, *farther] if self._from_worst else [*farther, *nearer]
             yield step, [factor * policies for policies in sides]
@@ -195,6 +203,16 @@ def _cell_bytes(decomposition: Decomposition) -> int:
         held -= len(finished)
     most = max(most, held + len(decomposition.root.branches))
     return (most + 4) * (CELL_BYTES + decomposition.root.policies.bit_length() // 8)
+
+
+def _roundings(decomposition: Decomposition) -> int:
+    """The most times that the regret of one policy is rounded."""
+    most: list[int] = []
+    for subproblem in *decomposition.subproblems, decomposition.root:
+        branches = subproblem.branches if isinstance(subproblem, Mixture) else []
+        sums = (sum(1 + most[part.number] for part in branch.parts) for branch in branches)
+        most.append(max(sums, default=1))
+    return most[-1]
 
 
 def _most_convolved(decomposition: Decomposition) -> int:

@@ -139,7 +139,7 @@ class Parts(Computation):
         self._tried: list[int] | None = None
         outlines = {n: outline_of(block.values) for n, block in listed.items()}
         outlines |= {n: outline_of(sweep.values) for n, sweep in sweeps.items()}
-        self._forecast = Forecast(decomposition, outlines, question.memory)
+        self._forecast = Forecast(decomposition, outlines, question.memory, self.listing_seconds)
         branches = decomposition.root.branches
         self._small = distinct_policies(question) <= blocks.SMALL_POLICIES
         self.seconds, by_polynomials = math.inf, False

@@ -72,11 +72,16 @@ class Forecast:
     """Upper bounds on the cost of exact distributions, given the outlines of the blocks.
 
     ``seconds`` is for listing every subproblem below the root. It is infinite if the lists might
-    not fit in ``memory``. ``slowness`` is how many short values the longest one costs.
+    not fit in ``memory``, or take over ``most_seconds``. ``slowness`` is how many short values the
+    longest one costs.
     """
 
     def __init__(
-        self, decomposition: Decomposition, blocks: Mapping[int, Outline], memory: int
+        self,
+        decomposition: Decomposition,
+        blocks: Mapping[int, Outline],
+        memory: int,
+        most_seconds: float,
     ) -> None:
         self._memory = memory
         self._weight_bits = decomposition.root.policies.bit_length()
@@ -95,7 +100,7 @@ class Forecast:
             self._outlines.append(outline)
             self.slowness = max(self.slowness, self._slowness(outline))
             held += self._bytes(outline)
-            if held > memory or self.seconds == math.inf:
+            if held > memory or self.seconds > most_seconds:
                 self.seconds = math.inf
                 return
             held -= sum(self._bytes(self._outlines[part]) for part in finished)
