@@ -110,8 +110,8 @@ def _estimate(
 
 
 def _with_estimate(count: Count, candidates: Candidates | None) -> Count:
-    """Attach the best estimate to an undecided count, unless sampling showed nothing."""
+    """Attach the best estimate to an undecided count, if it adds to the proved bounds."""
     least, most = count.gpd_bounds
-    if candidates is None or least == most or candidates.best().gpd_interval == (0, 1):
+    if candidates is None or least == most:
         return count
-    return replace(count, estimate=candidates.best((least, most)))
+    return replace(count, estimate=candidates.beside((least, most)))

@@ -51,6 +51,8 @@ def additive(
 
     # The policies that exceed the i-th threshold are those of a rank above i.
     good = dict(zip(reversed(rising), itertools.accumulate(reversed(tally[1:])), strict=True))
+    # Without a time limit, no share of delta is left for a sample that the memory limit cuts short.
+    guaranteed = not current().reason and (drawn == planned or current().limited)
     interval = band_interval if band else binomial_interval
     with summing_up():
         return tuple(
@@ -59,7 +61,7 @@ def additive(
                 tau,
                 gpd=Fraction(good[tau], drawn or 1),
                 gpd_interval=interval(good[tau], drawn, delta),
-                guaranteed=not current().reason,
+                guaranteed=guaranteed,
                 samples=drawn,
                 notes=notes,
             )

@@ -41,7 +41,7 @@ def estimate_json(result: Estimate, units: Units) -> dict[str, Any]:
         "gpd_interval": _interval_json(result.gpd_interval),
         "bpd": None if result.bound_only else full_decimal(shortened(result.bpd)),
         "bpd_interval": _interval_json(result.bpd_interval),
-        "log10_gpd": result.log10_gpd if result.gpd else None,
+        "log10_gpd": result.log10_gpd if result.gpd and not result.bound_only else None,
         "confidence": exact_text(result.confidence),
         "guaranteed": result.guaranteed,
         "guaranteed_interval": _interval_json(guaranteed) if guaranteed else None,

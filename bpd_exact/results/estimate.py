@@ -55,10 +55,7 @@ class Estimate:
 
     @property
     def bound_only(self) -> bool:
-        """Whether there is no point value, as when one side was never seen.
-
-        Then ``gpd`` is 0 or 1, and only the interval counts.
-        """
+        """Whether one side was never seen. Then ``gpd`` is 0 or 1, and only the interval counts."""
         return self.gpd in (0, 1) and not self.exact
 
     def __repr__(self) -> str:
@@ -66,24 +63,22 @@ class Estimate:
         return f"<Estimate at tau {brief_text(self.tau)}: GPD {answer}; {standing_text(self)}>"
 
 
-def cut_to(estimate: Estimate, bounds: tuple[Fraction, Fraction]) -> Estimate:
-    """Narrow an estimate's interval to bounds that are known to hold GPD.
+def cut_to(estimate: Estimate, bounds: tuple[Fraction, Fraction]) -> Estimate | None:
+    """Narrow an estimate's interval to bounds that hold GPD, or give None if it misses them.
 
-    A point value is never moved. If it lies outside the bounds, the result is ``bound_only``. If
-    the whole interval does, the bounds take its place, and the result is not to be trusted.
+    A point value is never moved, and the interval is not cut past it.
     """
     if estimate.exact:
         return estimate
     low = max(estimate.gpd_interval[0], bounds[0])
     high = min(estimate.gpd_interval[1], bounds[1])
-    if low >= high:
-        low, high = bounds
-        notes = (*estimate.notes, "the samples contradict the bounds, so only those are given")
-        estimate = replace(estimate, trusted=False, notes=notes)
-    if estimate.bound_only or low <= estimate.gpd <= high:
-        return replace(estimate, gpd_interval=(low, high))
-    no_point = Fraction(0) if low + high <= 1 else Fraction(1)
-    return replace(estimate, gpd=no_point, gpd_interval=(low, high))
+    if low > high or (low == high and estimate.guaranteed):  # That must not pass for exact.
+        return None
+    if not estimate.bound_only and estimate.gpd < low:
+        low = estimate.gpd_interval[0]
+    if not estimate.bound_only and estimate.gpd > high:
+        high = estimate.gpd_interval[1]
+    return replace(estimate, gpd_interval=(low, high))
 
 
 class Candidates(NamedTuple):
@@ -92,17 +87,25 @@ class Candidates(NamedTuple):
     first: Estimate
     unguaranteed: Estimate | None = None
 
-    def best(self, bounds: tuple[Fraction, Fraction] = (Fraction(0), Fraction(1))) -> Estimate:
-        """The one to quote, within proved bounds.
-
-        It is the first, unless that is wide and holds the other's point value.
-        """
-        first, other = cut_to(self.first, bounds), self.unguaranteed
+    def best(self) -> Estimate:
+        """The one to quote: the first, unless that is wide and holds the other's point value."""
+        first, other = self
         low, high = first.gpd_interval
         tight = high <= TIGHT * low and 1 - low <= TIGHT * (1 - high)
         if tight or other is None or other.bound_only or not low <= other.gpd <= high:
             return first
-        return replace(cut_to(other, (low, high)), _guaranteed_interval=first.guaranteed_interval)
+        cut = cut_to(other, (low, high)) or other
+        return replace(cut, _guaranteed_interval=first.guaranteed_interval)
+
+    def beside(self, bounds: tuple[Fraction, Fraction]) -> Estimate | None:
+        """The one to quote beside proved bounds, or None if sampling adds nothing to them."""
+        first = cut_to(self.first, bounds)
+        if first is None:
+            return None
+        best = Candidates(first, self.unguaranteed).best()
+        low, high = best.gpd_interval
+        has_point = not best.bound_only and bounds[0] <= best.gpd <= bounds[1]
+        return best if has_point or high - low < bounds[1] - bounds[0] else None
 
 
 def standing_text(estimate: Estimate) -> str:

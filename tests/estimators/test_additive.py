@@ -140,3 +140,13 @@ def test_policies_are_drawn_with_their_weights(large):
     for column, some in zip(picks.T, weights, strict=True):
         expected = [weight / sum(some) for weight in some]
         assert np.bincount(column) / len(column) == pytest.approx(expected, abs=0.012)
+
+
+def test_a_sample_cut_short_with_no_time_limit_has_no_guarantee(monkeypatch):
+    def ranks(*_):
+        yield np.array([0, 1] * 32)
+        raise MemoryError
+
+    monkeypatch.setattr(additive, "sampled_ranks", ranks)
+    result = bpd.estimate(bandit(0, 1), 0, method="additive")
+    assert (result.samples, result.guaranteed) == (64, False)

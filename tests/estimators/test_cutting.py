@@ -26,24 +26,31 @@ def cut(gpd, low, high):
 
 
 @pytest.mark.parametrize(
-    ("given", "text", "trusted"),
+    ("given", "text"),
     [
-        ((0, 0, "0.3"), "0.1 to 0.3", True),  # No good policy was seen.
-        ((1, "0.2", 1), "0.2 to 0.4", True),  # No bad one was.
-        (("0.05", "0.01", "0.2"), "0.1 to 0.2", True),
-        (("0.5", "0.3", "0.7"), "0.3 to 0.4", True),
-        (("0.05", "0.01", "0.1"), "0.1 to 0.4", False),
-        (("0.6", "0.5", "0.7"), "0.1 to 0.4", False),
+        ((0, 0, "0.3"), "0.1 to 0.3"),  # No good policy was seen.
+        ((1, "0.2", 1), "0.2 to 0.4"),  # No bad one was.
+        (("0.15", "0.05", "0.3"), "0.15 (0.1 to 0.3)"),
+        (("0.09", "0.05", "0.2"), "0.09 (0.05 to 0.2)"),
+        (("0.41", "0.3", "0.5"), "0.41 (0.3 to 0.5)"),
     ],
 )
-def test_a_bound_is_never_given_as_the_point_value(given, text, trusted):
+def test_a_bound_is_never_given_as_the_point_value(given, text):
     result = cut(*given)
-    assert (result.bound_only, result.exact, result.trusted) == (True, False, trusted)
-    assert result.gpd in (0, 1)
+    assert (result.gpd, result.exact) == (F(given[0]), False)
+    assert result.bound_only == (given[0] in (0, 1))
     assert f"GPD {text};" in repr(result)
 
 
-def test_a_point_within_the_bounds_stays():
-    result = cut("0.15", "0.05", "0.3")
-    assert (result.gpd, result.gpd_interval) == (F("0.15"), (F("0.1"), F("0.3")))
-    assert not result.bound_only
+@pytest.mark.parametrize(
+    "given",
+    [(0, 0, 1), (0, 0, "0.5"), ("0.45", "0.05", "0.6"), ("0.05", "0.01", "0.1"), ("0.6", "0.5", 1)],
+)
+def test_an_estimate_that_adds_nothing_or_misses_the_bounds_is_left_out(given):
+    assert cut(*given) is None
+
+
+def test_an_unguaranteed_interval_of_one_point_is_no_contradiction():
+    mdp = bpd.MDP([("s", a, "s", 1, a) for a in range(2)], gamma=0, start="s")
+    result = bpd.estimate(mdp, "1/2", method="rare", samples=10)
+    assert (result.gpd, result.trusted, result.exact) == (F(1, 2), True, False)

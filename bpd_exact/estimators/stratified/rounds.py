@@ -16,7 +16,7 @@ from bpd_exact.estimators.intervals import mean_interval
 from bpd_exact.estimators.run import LONGER, Run, sampling, summing_up, until_stopped
 from bpd_exact.estimators.stratified.units import Findings, Sampler
 from bpd_exact.numbers.numerals import decimal_text
-from bpd_exact.results.estimate import Estimate, cut_to
+from bpd_exact.results.estimate import Estimate
 from bpd_exact.runtime.deadline import current, now
 
 EPSILON = Fraction(1, 20)
@@ -93,22 +93,21 @@ class Rounds:
 
         with summing_up():
             low, high = self._interval(last)
-            accurate = run.exhaustive or self._accurate(last)
-        share = last.found / Fraction(last.rate)
+            finished = run.exhaustive or self.done
+        share = min(last.found / Fraction(last.rate), Fraction(1))
         rate = decimal_text(Fraction(last.rate), 2)
         note = (
             f"the search stood for {rate} random policies, of which it drew {last.findings.draws:,}"
         )
-        estimate = run.answer(
+        return run.answer(
             "stratified",
             self._tau,
             gpd=share if good else 1 - share,
             gpd_interval=(low, high) if good else (1 - high, 1 - low),
             guaranteed=True,
             samples=sum(each.findings.draws for each in self._finished),
-            notes=(note,) if accurate else (note, LONGER),
+            notes=(note,) if finished else (note, LONGER),
         )
-        return cut_to(estimate, (Fraction(0), Fraction(1)))
 
     def _interval(self, last: Round) -> tuple[Fraction, Fraction]:
         """The interval for the sought share, which misses with chance at most the round's delta."""
@@ -117,7 +116,8 @@ class Rounds:
         error = last.findings.trials * rounding
         least, most = certain + max(low - error, Fraction(0)), certain + high + error
         rate = Fraction(last.rate)
-        return least / (rate * (1 + rounding)), most / (rate * (1 - rounding))
+        low, high = least / (rate * (1 + rounding)), most / (rate * (1 - rounding))
+        return min(low, 1 - rounding), min(high, Fraction(1))
 
     def _accurate(self, last: Round) -> bool:
         """Whether the round's estimate is within a factor 1 +- epsilon of all of its interval."""
