@@ -31,6 +31,7 @@ from bpd_exact.solving.reduction import reduce_coupled
 NAME = "timed paths"
 FINE = 2**64  # Under a discount, D is so many times finer than the rewards need, for the bounds.
 NODE_BYTES, MOVE_BYTES = 400, 200  # Besides their long numbers.
+MOVES_A_STEP = 50_000  # Several start states multiply the moves. Past this, parts do better.
 LEAST_WIDTH = 10_000  # A layer may have so many entries, or as many as the unrolled model's states.
 
 Position: TypeAlias = tuple[tuple[int, int], ...]
@@ -54,9 +55,10 @@ class WholeModel:
     """A deterministic model in whole numbers, whose positions are numbered as they are met."""
 
     def __init__(self, coupled: Coupled, horizon: int, memory: int) -> None:
-        self.horizon, self._coupled, self._spare_moves = horizon, coupled, memory // MOVE_BYTES
+        self.horizon, self._coupled = horizon, coupled
         system = coupled.relaxed
         rows = [row for some in system.rows for row in some]
+        self._spare_moves = min(len(rows) + MOVES_A_STEP * horizon, memory // MOVE_BYTES)
         gamma = next((weight for row in rows for weight in row.moves.values()), fmpq(1))
         self.p, self.q = int(gamma.p), int(gamma.q)
         rewards = [*(row.reward for row in rows), *coupled.final]
