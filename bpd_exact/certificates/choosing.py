@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bpd_exact.certificates import parts
 from bpd_exact.certificates.lines import CountingLeaves
-from bpd_exact.certificates.question import Question
+from bpd_exact.certificates.question import ProofQuestion
 from bpd_exact.runtime.deadline import giving_up
 from bpd_exact.runtime.errors import LimitExceeded
 
@@ -24,7 +24,7 @@ TRIAL_SECONDS = 1  # For finding out whether the tree is short.
 class Proofs:
     """The proofs that one question could have. Each is worked on only if it is needed."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: ProofQuestion) -> None:
         self.question = question
 
     @cached_property
@@ -34,7 +34,7 @@ class Proofs:
         return WitnessTree(self.question)
 
     def counting_leaves(self, engine_counts: bool) -> CountingLeaves | None:
-        """The best such leaves, or None if a tree of witnesses is the better proof.
+        """The leaves that the checker counts most quickly, or None if a tree is the better proof.
 
         Unless ``engine_counts``, only leaves whose sides the writer can count itself will do.
         """
@@ -62,13 +62,20 @@ class Proofs:
         """The leaves found, and those of rules 7 and 6, until some are quick to check."""
         from bpd_exact.certificates import frontiers
 
-        if not _any_quick(found) and (paths := frontiers.paths_leaf(self.question)):
+        if _any_quick(found):
+            return found
+        paths = frontiers.paths_leaf(self.question)
+        if paths:
             found = [*found, paths]
-        if not _any_quick(found) and (ties := frontiers.ties_leaf(self.question, self.tree)):
+        if _any_quick(found):
+            return found
+        ties = frontiers.ties_leaf(self.question, self.tree)
+        if ties:
             found = [*found, ties]
         return found
 
     def _tree_is_short(self) -> bool:
+        """Whether a brief forecast puts the tree of witnesses under SHORT_TREE_BYTES."""
         size = 0.0
         try:
             with giving_up(TRIAL_SECONDS, "the tree is slow too"):

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
 from bpd_exact.certificates.lines import CountingLeaves, line_of
-from bpd_exact.certificates.question import Question
+from bpd_exact.certificates.question import ProofQuestion
 from bpd_exact.certificates.tree import SIGNS, VERDICTS, WitnessTree
 from bpd_exact.engine.methods.frontier.order import narrow_orders, undirected
 from bpd_exact.model.loops import approach, end_components, every_action
@@ -25,7 +25,7 @@ NO_STATE = -1
 Successors: TypeAlias = Mapping[int, set[int]]
 
 
-def ties_leaf(question: Question, tree: WitnessTree) -> CountingLeaves | None:
+def ties_leaf(question: ProofQuestion, tree: WitnessTree) -> CountingLeaves | None:
     """A leaf of rule 6, if tau is the best or the worst value."""
     everything = every_action(question.system.rows)
     for extreme, values in tree.extremes_at_tau():
@@ -54,9 +54,10 @@ def ties_leaf(question: Question, tree: WitnessTree) -> CountingLeaves | None:
     return None
 
 
-def paths_leaf(question: Question) -> CountingLeaves | None:
+def paths_leaf(question: ProofQuestion) -> CountingLeaves | None:
     """A leaf of rule 7, if the model is deterministic and its steps pay alike."""
-    system, gamma = question.system, question.gamma
+    system = question.system
+    gamma = question.gamma
     if len(system.start.moves) > 1 or not system.certain:
         return None
     graph: dict[int, set[int]] = {
@@ -64,7 +65,8 @@ def paths_leaf(question: Question) -> CountingLeaves | None:
         for state, rows in enumerate(system.rows)
         if any(row.reward or row.moves.keys() - {state} for row in rows)
     }
-    step_rewards, exit_values = set(), set()
+    step_rewards = set()
+    exit_values = set()
     for state in graph:
         for row in system.rows[state]:
             target = min(row.moves, default=NO_STATE)

@@ -30,12 +30,16 @@ class Guess(NamedTuple):
 
 
 class Guesser:
-    """Holds the model in floats, with rewards and tau divided by 10^exponent so that they fit."""
+    """Makes a ``Guess`` for each box of one model.
+
+    It holds the model in floats, with rewards and tau divided by 10^exponent so that they fit.
+    """
 
     def __init__(self, system: System, gamma: fmpq, tau: fmpq) -> None:
         rows = [row for rows in system.rows for row in rows]
         sizes = [len(rows) for rows in system.rows]
-        self.states, self.actions = len(sizes), len(rows)
+        self.states = len(sizes)
+        self.actions = len(rows)
         self.first = np.cumsum([0, *sizes[:-1]])  # Each state's first action.
         self._start = np.array([float(system.start.moves.get(s, 0)) for s in range(self.states)])
 
@@ -46,9 +50,11 @@ class Guesser:
         self._rewards = np.array([float(row.reward / scale) for row in rows])
 
         if float(gamma) > MAX_DISCOUNT:
-            damping, self._noise = MAX_DISCOUNT, 1e-6
+            damping = MAX_DISCOUNT
+            self._noise = 1e-6  # The share of the largest value that may be error.
         else:
-            damping, self._noise = 1.0, 1e-13 / float(1 - gamma)
+            damping = 1.0
+            self._noise = 1e-13 / float(1 - gamma)
         weights = [float(weight) * damping for row in rows for weight in row.moves.values()]
         targets = np.array([target for row in rows for target in row.moves], dtype=np.intp)
         ends = np.cumsum([0, *(len(row.moves) for row in rows)])
@@ -61,7 +67,8 @@ class Guesser:
         values, picks, action_values = self._best_policies(boxes, hints)
         starts = values @ self._start
         visits = self._visits(picks)
-        noise = self._noise * np.abs(values * (visits > 0)).max(axis=(0, 2)) + 1e-200
+        largest_reached = np.where(visits > 0, np.abs(values), 0).max(axis=(0, 2))
+        noise = self._noise * largest_reached + 1e-200
         gaps = signs * self._tau - starts
         gaps[np.abs(gaps) <= noise] = 0
 

@@ -15,13 +15,14 @@ from bpd_exact.numbers.rationals import exact
 from bpd_exact.runtime.files import PathName
 from bpd_exact.text.tables import json_text
 
-OLDEST_VERSION = 2  # That is written. Version 1 cannot say whether its values are costs.
+OLDEST_VERSION = 2  # The oldest that is written. Version 1 cannot say whether values are costs.
 VERSION_1_SPACE: dict[str, Any] = {"prior": None, "noise": "0", "steps": None, "final": {}}
 
 
 def header_line(
     space: PolicySpace, taus: list[Fraction], cost: bool, version: int = OLDEST_VERSION
 ) -> str:
+    """A certificate's first line: the format, the thresholds, the policy space and the model."""
     header = {
         "format": f"bpd-certificate/{version}",
         "thresholds": taus,
@@ -76,6 +77,7 @@ def settled_earlier(path: PathName, space: PolicySpace) -> set[Fraction]:
 
 def _subject(header: dict[str, Any]) -> list[Any]:
     """The header's model and space, in a form that ignores the order of their entries."""
-    model, space = header["model"], header.get("space", VERSION_1_SPACE)
+    model = header["model"]
+    space = header.get("space", VERSION_1_SPACE)
     transitions = sorted(sorted(dict(row).items()) for row in model["transitions"])
     return [model["gamma"], model["start"], set(model["states"]), transitions, space]

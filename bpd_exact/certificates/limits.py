@@ -23,7 +23,7 @@ class ProofCost(NamedTuple):
 
 
 class SizeLimit:
-    """Keeps account of the bytes written, before compression, and raises LimitExceeded."""
+    """An account of the bytes written, before compression. Too many raise LimitExceeded."""
 
     def __init__(self, max_bytes: float) -> None:
         if not max_bytes >= 0:

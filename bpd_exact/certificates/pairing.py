@@ -14,11 +14,13 @@ from bpd_exact.runtime.deadline import check
 
 OWN_SUMS = 300_000  # The writer makes up to this many short sums itself.
 HALF_SUMS = 1 << 22  # The checker's default limits allow a half this many short sums.
-SHORT_BITS = 256
+SHORT_BITS = 256  # A sum counts as one more short one for each so many bits.
 SUM_WORK = 1 / 10  # These sums are of integers, and so are quick.
 
 
 class Pairing(NamedTuple):
+    """The checker's work in pairing two halves, and its result if the writer has found that."""
+
     work: float
     sides: tuple[int, int, int] | None  # In proportion to the weights below, at and above the gap.
 
@@ -27,7 +29,7 @@ def paired(parts: Sequence[ValueWeights], gap: fmpq) -> Pairing:
     """Compare the sums of one value from each part with ``gap``, or only estimate that work."""
     unit = _common_denominator([int(gap.q), *(q for part in parts for _, q in part)])
     length = 1 + unit.bit_length() // SHORT_BITS
-    halves = [{0: 1}, {0: 1}]
+    halves = [{0: 1}, {0: 1}]  # The weight of each sum so far, in multiples of 1 / unit.
     sums = 0
     for part in parts:
         halves.sort(key=len)
@@ -39,6 +41,7 @@ def paired(parts: Sequence[ValueWeights], gap: fmpq) -> Pairing:
 
 
 def _added(half: dict[int, int], part: dict[int, int]) -> dict[int, int]:
+    """The weight of each sum of a value of the half and a value of the part."""
     check()
     sums: dict[int, int] = {}
     for value, share in part.items():
@@ -55,7 +58,8 @@ def _sides(left: dict[int, int], right: dict[int, int], goal: int) -> tuple[int,
     for value, weight in left.items():
         below += weight * weight_before[bisect.bisect_left(rising, goal - value)]
         equal += weight * right.get(goal - value, 0)
-    return below, equal, sum(left.values()) * weight_before[-1] - below - equal
+    total = sum(left.values()) * weight_before[-1]
+    return below, equal, total - below - equal
 
 
 def _most_sums(parts: Sequence[ValueWeights], length: int) -> int:

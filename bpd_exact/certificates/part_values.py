@@ -75,9 +75,10 @@ def row_key(row: Row) -> Hashable:
 
 
 class PartValues:
-    """The states of ``part`` are fixed from the highest number down. A set of them is a bit mask.
+    """The search for the values of one part, which keeps account of the checker's ``work``.
 
-    The only row of a state must weigh 1.
+    The states of ``part`` are fixed from the highest number down. A set of them is a bit mask. The
+    only row of a state must weigh 1.
     """
 
     def __init__(self, part: System, allowance: Allowance) -> None:
@@ -87,12 +88,12 @@ class PartValues:
         self._allowance = allowance
         self._cache: dict[Hashable, ValueWeights] = {}
         self._independent = functools.cache(self._independent_sets)
-        self._bytes = len(part.rows) ** 2 // 15
+        self._bytes = len(part.rows) ** 2 // 15  # The masks: n / 2 bits each, 30 to 4 bytes.
         if self._bytes > MOST_BYTES:
             raise OutOfReach
         successors = [{target for row in rows for target in row.moves} for rows in part.rows]
         self._choosing = sum(1 << s for s, rows in enumerate(part.rows) if len(rows) > 1)
-        self._last_source: dict[int, int] = {}
+        self._last_source: dict[int, int] = {}  # Of the states that move to each, the last fixed.
         for state, targets in enumerate(successors):
             for target in targets:
                 self._last_source.setdefault(target, state)
@@ -131,11 +132,11 @@ class PartValues:
             raise OutOfReach
         left = substituted(Row(ZERO, node.arrivals, ZERO), state, own)
         ahead = self._ahead(left.moves)
-        frontier = {
-            other: substituted(known, state, own)
-            for other, known in (*node.frontier.items(), (state, own))
-            if self._last_source.get(other, state) < state and ahead >> other & 1
-        }
+        frontier = {}
+        for other, known in (*node.frontier.items(), (state, own)):
+            has_unfixed_source = self._last_source.get(other, state) < state
+            if has_unfixed_source and (ahead >> other) & 1:
+                frontier[other] = substituted(known, state, own)
         gained = {ratio(left.reward): row.copies}
         return _Node(left.moves, frontier, self._sums(node.rewards, gained, self._weights[state]))
 
@@ -158,8 +159,9 @@ class PartValues:
         held = waiting[state][key]
         for reward, weight in rewards.items():
             held.rewards[reward] = held.rewards.get(reward, 0) + weight
-        before, held.size = held.size, _bytes_held(held)
-        self._bytes += held.size - before
+        size = _bytes_held(held)
+        self._bytes += size - held.size
+        held.size = size
         if self._bytes + 2 * held.size > MOST_BYTES:
             raise OutOfReach
 
@@ -191,7 +193,7 @@ class PartValues:
 
     def _sums(self, rewards: ValueWeights, gains: ValueWeights, total: int) -> ValueWeights:
         """Each reward plus each gain. A gain takes its weight's share of ``total``."""
-        (_, denominator), weight = next(reversed(rewards.items()))
+        (_, denominator), weight = next(reversed(rewards.items()))  # The last stands for all.
         length = min(1 + denominator.bit_length() // LONG_REWARD_BITS, MOST_REWARD_LENGTH)
         count = len(rewards) * len(gains)
         self._allowance.take_sums(count * length)

@@ -16,7 +16,7 @@ from bpd_exact.certificates.components import components
 from bpd_exact.certificates.lines import CountingLeaves, line_of
 from bpd_exact.certificates.pairing import paired
 from bpd_exact.certificates.part_values import Allowance, OutOfReach, PartValues, row_key
-from bpd_exact.certificates.question import Question
+from bpd_exact.certificates.question import ProofQuestion
 from bpd_exact.model.loops import approach, closed_part, every_action
 from bpd_exact.model.system import ZERO, Row, System
 from bpd_exact.runtime.deadline import check
@@ -38,7 +38,7 @@ class _Leaf(NamedTuple):
     parts: list[_Part]
 
 
-class Decomposition(NamedTuple):
+class PartsProof(NamedTuple):
     """One way to apply rule 8: a leaf, or a split of the start state and a leaf for each branch."""
 
     version: int
@@ -54,7 +54,8 @@ def short_allowance(part: System) -> Allowance:
 
 def full_allowance(part: System) -> Allowance:
     """A fraction of a second, and more for a large part or one with few policies."""
-    rows, states = sum(map(len, part.rows)), len(part.rows)
+    rows = sum(map(len, part.rows))
+    states = len(part.rows)
     steps = 20_000 + 20 * rows
     policies = math.prod(map(len, part.rows))
     if policies <= CYCLIC_POLICIES and policies * states**2 <= CYCLIC_WORK:
@@ -62,13 +63,14 @@ def full_allowance(part: System) -> Allowance:
     return Allowance(steps, sums=300_000 + steps + 300 * rows)
 
 
-def decompositions(question: Question) -> list[Decomposition]:
+def decompositions(question: ProofQuestion) -> list[PartsProof]:
     """The sound ways to apply rule 8 that leave no large cycle, oldest version first."""
     system = question.system
     start = system.start.moves.keys()
-    restarting = [
-        s for s, rows in enumerate(system.rows) if any(start <= r.moves.keys() for r in rows)
-    ]
+    restarting = []
+    for state, rows in enumerate(system.rows):
+        if any(start <= row.moves.keys() for row in rows):
+            restarting.append(state)
     ways: list[tuple[int, bool]] = []  # The version, and whether tau is put in.
     if not restarting:
         # With one start state, putting tau in makes parts of the successors of its actions.
@@ -90,7 +92,7 @@ def decompositions(question: Question) -> list[Decomposition]:
 
 
 def parts_leaves(
-    question: Question, ways: Sequence[Decomposition], allowance: Callable[[System], Allowance]
+    question: ProofQuestion, ways: Sequence[PartsProof], allowance: Callable[[System], Allowance]
 ) -> CountingLeaves | None:
     """The first of the ways whose every part is valued within its allowance."""
     for way in ways:
@@ -102,8 +104,9 @@ def parts_leaves(
 
 
 def _counted(
-    question: Question, way: Decomposition, allowance: Callable[[System], Allowance]
+    question: ProofQuestion, way: PartsProof, allowance: Callable[[System], Allowance]
 ) -> CountingLeaves:
+    """The leaves of one way, with the checker's work, and their sides if pairing finds them."""
     work = 0.0
     shares = []  # For each leaf that could be counted, the shares of all policies on its sides.
     for leaf in way.leaves:
@@ -131,7 +134,8 @@ def _may_restart_unpaid(system: System, restarting: list[int]) -> bool:
     return system.start.moves.keys() <= trap.keys()
 
 
-def _decomposed(question: Question, version: int, put_in: bool) -> Decomposition:
+def _decomposed(question: ProofQuestion, version: int, put_in: bool) -> PartsProof:
+    """The leaves of rule 8 in a version of the format, with tau ``put_in`` for restarts or not."""
     system = question.system
     alike = [_alike_actions(rows) for rows in system.rows]
     rows = [_merged(some, actions) for some, actions in zip(system.rows, alike, strict=True)]
@@ -152,7 +156,7 @@ def _decomposed(question: Question, version: int, put_in: bool) -> Decomposition
         leaves.append(_Leaf(share, start.reward, parts))
         orders = [question.numbers_in_file(part.order) for part in parts]
         lines.append(line_of("parts", put_in, orders))
-    return Decomposition(version, lines, leaves)
+    return PartsProof(version, lines, leaves)
 
 
 def _alike_actions(rows: Sequence[Row]) -> list[list[int]]:
@@ -185,7 +189,7 @@ def _with_tau(row: Row, start: Row, tau: fmpq) -> Row:
 
 
 def _independent(system: System, choosing: set[int]) -> Iterator[System]:
-    """The system with parts of its start, which reach no common state of ``choosing``."""
+    """Copies of the system that divide its start, and reach no common state of ``choosing``."""
     rows, arrivals = system.rows, system.start.moves
     sets = [set(arrivals)]
     if len(arrivals) > 1:

@@ -7,7 +7,7 @@ from flint import fmpq
 from bpd_exact.model.system import System
 
 
-class Question(NamedTuple):
+class ProofQuestion(NamedTuple):
     """How many policies of ``system`` lie on each side of ``tau``."""
 
     system: System  # The states that the start can reach, numbered afresh in their old order.

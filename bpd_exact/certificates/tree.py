@@ -21,7 +21,7 @@ from flint import fmpq
 from bpd_exact.certificates.guesses import Guess, Guesser
 from bpd_exact.certificates.limits import ProofCost
 from bpd_exact.certificates.lines import line_of
-from bpd_exact.certificates.question import Question
+from bpd_exact.certificates.question import ProofQuestion
 from bpd_exact.certificates.witnesses import UpperBound, Witness
 from bpd_exact.model.loops import Actions, every_action
 from bpd_exact.model.system import ZERO, Row
@@ -33,6 +33,8 @@ from bpd_exact.solving.policy_iteration import DENSE_STATES
 
 VERDICTS = "below", "above"  # What a bound on each extreme proves.
 SIGNS = 1, -1  # What turns each extreme's values into the model's.
+BATCH_ACTIONS = 1 << 15  # About how many actions the boxes of one batch have together.
+SMALLEST_BATCH, LARGEST_BATCH = 8, 256  # In boxes.
 
 
 class Decision(NamedTuple):
@@ -40,14 +42,14 @@ class Decision(NamedTuple):
 
     line: str
     verdict: str | None = None
-    branches: Sequence["Branch"] = ()
+    branches: Sequence["BoxNode"] = ()
 
 
 OPEN = Decision(line_of("open", None, None), "undecided")
 
 
 @dataclass(slots=True)
-class Branch:
+class BoxNode:
     """A box of policies, at its place in the tree."""
 
     allowed: Flags  # For each action of each state.
@@ -57,9 +59,12 @@ class Branch:
 
 
 class WitnessTree:
-    """Decides boxes in batches, as the forecast, the growth or the writing comes to them."""
+    """The tree of splits and witnesses for one threshold.
 
-    def __init__(self, question: Question) -> None:
+    Its boxes are decided in batches, when a forecast, ``grow`` or ``lines`` first comes to them.
+    """
+
+    def __init__(self, question: ProofQuestion) -> None:
         system, gamma, tau = question.system, question.gamma, question.tau
         self.bounds = UpperBound(system, gamma, tau), UpperBound(system.negated(), gamma, -tau)
         self.weights = {"below": 0, "equal": 0, "above": 0, "undecided": 0}  # Of the lines given.
@@ -67,12 +72,11 @@ class WitnessTree:
         self._system = system
         self._guesser = guesser = Guesser(system, gamma, tau)
         self._first: list[int] = guesser.first.tolist()
-        self._batch = min(max(2**15 // guesser.actions, 8), 256)
-        self._room: float | None = (
-            None  # Bytes for more than open leaves. None allows no such leaf.
-        )
+        self._batch = min(max(BATCH_ACTIONS // guesser.actions, SMALLEST_BATCH), LARGEST_BATCH)
+        # The bytes left for lines other than open leaves, or None if no leaf may be left open.
+        self._room: float | None = None
         everything = np.ones(guesser.actions, bool)
-        self._root = Branch(everything, question.weight, np.zeros((2, guesser.states)))
+        self._root = BoxNode(everything, question.weight, np.zeros((2, guesser.states)))
 
     def is_leaf(self) -> bool:
         """Whether one witness settles all policies."""
@@ -91,7 +95,7 @@ class WitnessTree:
     def forecast(self, seed: int) -> Iterator[ProofCost]:
         """Estimate the bytes and seconds of each level, from a random sample of its boxes."""
 
-        def expand(level: Sequence[Branch]) -> tuple[list[Branch], ProofCost]:
+        def expand(level: Sequence[BoxNode]) -> tuple[list[BoxNode], ProofCost]:
             began = now()
             decisions = self._decisions(level)
             size = sum(len(decision.line) + 1 for decision in decisions)
@@ -119,7 +123,7 @@ class WitnessTree:
         Given ``room``, the tree ends in open leaves when the time or so many bytes run out.
         """
         self._room = room
-        pending: list[Branch | str] = [self._root]  # In preorder, from last to first.
+        pending: list[BoxNode | str] = [self._root]  # In preorder, from last to first.
         while pending:
             item = pending[-1]
             if isinstance(item, str):
@@ -128,14 +132,14 @@ class WitnessTree:
             else:
                 self._decide_next_batch(pending)
 
-    def _decide_next_batch(self, pending: list[Branch | str]) -> None:
+    def _decide_next_batch(self, pending: list[BoxNode | str]) -> None:
         """Replace each of the next few branches by its line, followed by its own branches."""
-        taken: list[Branch | str] = []
-        batch: list[Branch] = []
+        taken: list[BoxNode | str] = []
+        batch: list[BoxNode] = []
         while pending and len(batch) < self._batch:
             item = pending.pop()
             taken.append(item)
-            if isinstance(item, Branch):
+            if isinstance(item, BoxNode):
                 batch.append(item)
         decisions = self._affordable(batch)
         for item in reversed(taken):
@@ -148,7 +152,7 @@ class WitnessTree:
             if verdict:
                 self.weights[verdict] += item.weight
 
-    def _affordable(self, batch: Sequence[Branch]) -> list[Decision]:
+    def _affordable(self, batch: Sequence[BoxNode]) -> list[Decision]:
         """Decide the branches, with open leaves in the place of those past a limit."""
         if self._room is None:
             return self._decisions(batch)
@@ -171,7 +175,7 @@ class WitnessTree:
             decisions[i] = decision
         return decisions
 
-    def _guesses(self, batch: Sequence[Branch]) -> list[Guess]:
+    def _guesses(self, batch: Sequence[BoxNode]) -> list[Guess]:
         masks = np.stack([branch.allowed for branch in batch])
         hints = np.stack([branch.hint for branch in batch], axis=1)
         guess_all = functools.partial(self._guesser.guess, masks, hints)
@@ -179,7 +183,7 @@ class WitnessTree:
             return in_thread(guess_all)  # One sparse solve may be long, and cannot be interrupted.
         return guess_all()
 
-    def _decisions(self, batch: Sequence[Branch]) -> list[Decision]:
+    def _decisions(self, batch: Sequence[BoxNode]) -> list[Decision]:
         """Decide the branches, reusing what the forecast or the growth decided."""
         fresh = [branch for branch in batch if branch.decision is None]
         if fresh:
@@ -188,7 +192,8 @@ class WitnessTree:
                 branch.decision = self._decide(branch, guess)
         return [branch.decision for branch in batch if branch.decision]
 
-    def _decide(self, branch: Branch, guess: Guess) -> Decision:
+    def _decide(self, branch: BoxNode, guess: Guess) -> Decision:
+        """Split the box or find its witness as floats suggest, and else solve it exactly."""
         straddles_tau = max(guess.gaps) < 0
         if guess.state is not None and straddles_tau:
             return self._split_as_guessed(branch, guess, guess.state)
@@ -201,8 +206,10 @@ class WitnessTree:
                     return _leaf(extreme, witness)
         return self._decide_exactly(branch, guess, reached)
 
-    def _decide_exactly(self, branch: Branch, guess: Guess, reached: Actions) -> Decision:
-        bests, gaps = {}, {}  # By extreme.
+    def _decide_exactly(self, branch: BoxNode, guess: Guess, reached: Actions) -> Decision:
+        """Split the box or find its witness, from its exact extreme values."""
+        bests = {}  # By extreme.
+        gaps = {}
         for extreme, bound in enumerate(self.bounds):
             if guess.state is not None and guess.gaps[extreme] < 0:
                 continue  # This extreme is plainly past tau, and so can prove nothing.
@@ -224,12 +231,16 @@ class WitnessTree:
         state, merits = self._first_real_choice(reached, bests)
         return self._split(branch, guess, state, merits)
 
-    def _reached(self, branch: Branch) -> Actions:
+    def _reached(self, branch: BoxNode) -> Actions:
         """The states that the box can reach, nearest first, each with its allowed actions."""
-        allowed, rows, first = branch.allowed.tolist(), self._system.rows, self._first
-        return self._system.reached(
-            lambda state: [a for a in range(len(rows[state])) if allowed[first[state] + a]]
-        )
+        allowed = branch.allowed.tolist()
+        rows = self._system.rows
+
+        def actions(state: int) -> list[int]:
+            first = self._first[state]
+            return [action for action in range(len(rows[state])) if allowed[first + action]]
+
+        return self._system.reached(actions)
 
     def _first_real_choice(
         self, reached: Actions, bests: Mapping[int, Mapping[int, fmpq]]
@@ -248,14 +259,14 @@ class WitnessTree:
         state, actions = next(iter(choices.items()))
         return state, dict.fromkeys(actions, ZERO)
 
-    def _split_as_guessed(self, branch: Branch, guess: Guess, state: int) -> Decision:
+    def _split_as_guessed(self, branch: BoxNode, guess: Guess, state: int) -> Decision:
         own = slice(self._first[state], self._first[state] + len(self._system.rows[state]))
         allowed = branch.allowed[own].tolist()
         merits = {a: merit for a, merit in enumerate(guess.merits[own].tolist()) if allowed[a]}
         return self._split(branch, guess, state, merits)
 
     def _split(
-        self, branch: Branch, guess: Guess, state: int, merits: Mapping[int, Any]
+        self, branch: BoxNode, guess: Guess, state: int, merits: Mapping[int, Any]
     ) -> Decision:
         """Cut the state's actions in two, at the widest gap between their merits."""
         order = sorted(merits, key=merits.__getitem__)
@@ -269,7 +280,7 @@ class WitnessTree:
             for action in dropped:
                 allowed[self._first[state] + action] = False
             weight = elsewhere * sum(rows[action].copies for action in kept)
-            branches.append(Branch(allowed, weight, guess.values))
+            branches.append(BoxNode(allowed, weight, guess.values))
         return Decision(line_of("split", self._question.in_file[state], halves), branches=branches)
 
 

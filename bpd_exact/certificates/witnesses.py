@@ -19,7 +19,7 @@ PASSES = 60
 
 
 class Witness(NamedTuple):
-    """Each reached state has the value ``values[state] / unit``."""
+    """A bound on the values of a box: ``values[state] / unit`` in each state that it reaches."""
 
     unit: int
     values: dict[int, int]
@@ -58,7 +58,8 @@ class UpperBound:
     """
 
     def __init__(self, system: System, gamma: fmpq, tau: fmpq) -> None:
-        self.system, self.tau = system, tau
+        self.system = system
+        self.tau = tau
         self._undiscounted = gamma == 1
         self._start = _WholeRow.of(system.start)
         self._rows = [[_WholeRow.of(row) for row in rows] for rows in system.rows]

@@ -15,7 +15,7 @@ from bpd_exact.certificates.header import OLDEST_VERSION, header_line, is_gzip, 
 from bpd_exact.certificates.limits import ProofCost, SizeLimit
 from bpd_exact.certificates.lines import CountingLeaves
 from bpd_exact.certificates.loops import loops_line
-from bpd_exact.certificates.question import Question
+from bpd_exact.certificates.question import ProofQuestion
 from bpd_exact.engine.count import count_space
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.numerals import exact_text
@@ -140,9 +140,11 @@ def _bytes(lines: Iterable[str]) -> int:
 
 
 def _proofs(space: PolicySpace, taus: list[Fraction]) -> list[Proofs]:
+    """The possible proofs at each threshold, about the states that the start can reach."""
     live = sorted(space.system.reachable())
-    system, gamma = space.system.on(live), to_flint(space.mdp.gamma)
-    return [Proofs(Question(system, live, space.weight, gamma, to_flint(tau))) for tau in taus]
+    system = space.system.on(live)
+    gamma = to_flint(space.mdp.gamma)
+    return [Proofs(ProofQuestion(system, live, space.weight, gamma, to_flint(tau))) for tau in taus]
 
 
 @contextlib.contextmanager
@@ -166,7 +168,8 @@ def _claimed_leaves(
 
     Their claims are the writer's own counts where it has them, and otherwise the engine's.
     """
-    found, counts = {}, dict(known)
+    found = {}
+    counts = dict(known)
     with _attempt(partial, 1 / 2):
         for tau, proof in proofs.items():
             leaves = proof.counting_leaves(engine_counts=tau not in known or known[tau].exact)
@@ -212,6 +215,7 @@ def _count(
 
 
 def _claim(count: Count) -> str:
+    """The line that claims a count, and so ends its threshold's tree."""
     sides = SIDES if count.exact else (*SIDES, "undecided")
     weights = {side: exact_text(getattr(count, side)) for side in sides}
     return json_text({"tau": count.tau} | weights)
