@@ -21,7 +21,7 @@ from bpd_exact.cli.thresholds import taus_option, typed_threshold
 from bpd_exact.cli.variants import Variant, variant_options, variants_of
 from bpd_exact.cli.work import cluster, scheduler_option
 from bpd_exact.comparing.measuring import EACH_SECONDS, measured
-from bpd_exact.comparing.result import Entry, ModelComparison, entries_of
+from bpd_exact.comparing.result import ComparisonEntry, ModelComparison, entries_of
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.units import Units
 from bpd_exact.output.comparisons import (
@@ -85,7 +85,7 @@ def command(
     check_outputs(names, plot=plot, csv=csv, latex=latex)
     if plot:  # While the time limit still covers it.
         importlib.import_module("bpd_exact.text.interval_plots")
-    entries: list[Entry] = []
+    entries: list[ComparisonEntry] = []
     with cluster(scheduler) as (executor, threads):
         work = {"jobs": jobs or threads, "executor": executor, "memory_limit": given_memory_limit()}
         for number, variant in enumerate(variants, 1):

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from bpd_exact.comparing.result import Entry, ModelComparison
+from bpd_exact.comparing.result import ComparisonEntry, ModelComparison
 from bpd_exact.counting.count import count_many
 from bpd_exact.measures.summary import other_measures
 from bpd_exact.model.space import Model, PolicySpace, space_of
@@ -52,7 +52,7 @@ def compare(
         raise BPDError("a comparison needs at least one threshold")
     spaces = {str(name): space_of(model) for name, model in models.items()}
     work = {"jobs": jobs, "executor": executor, "memory_limit": memory_limit}
-    entries: list[Entry] = []
+    entries: list[ComparisonEntry] = []
     with Deadline(progress=progress) as deadline:
         for name, space in spaces.items():
             entries += measured(name, _already_read(space), thresholds, each, work)
@@ -75,7 +75,7 @@ def measured(
     thresholds: Mapping[str, Threshold],
     seconds: float,
     work: Mapping[str, Any],
-) -> Iterator[Entry]:
+) -> Iterator[ComparisonEntry]:
     """An entry for each threshold, or one that says why the model could not be read.
 
     Each entry has so many ``seconds``, and reading counts against the first. No entry is begun
@@ -85,14 +85,14 @@ def measured(
     try:
         with deadline:
             space, units = open_model()
-            described = Entry(name, None, units, space.mdp.size, space.mdp.gamma)
+            described = ComparisonEntry(name, None, units, space.mdp.size, space.mdp.gamma)
             described = _with_measures(described, space)
     except BPDError as error:
-        yield Entry(name, error=str(error))
+        yield ComparisonEntry(name, error=str(error))
         return
     except Stopped:
         if not whole.over:
-            yield Entry(name, error=f"it was not read within {seconds:g} s; raise --each")
+            yield ComparisonEntry(name, error=f"it was not read within {seconds:g} s; raise --each")
         return
     values = NamedValues(space, units)
     for asked, threshold in thresholds.items():
@@ -104,7 +104,7 @@ def measured(
         deadline = Deadline(seconds)
 
 
-def _with_measures(entry: Entry, space: PolicySpace) -> Entry:
+def _with_measures(entry: ComparisonEntry, space: PolicySpace) -> ComparisonEntry:
     """Add the diameter and the action gap, if they are defined and quick to find."""
     found: dict[str, Any] = {}
     with contextlib.suppress(Stopped), Deadline(current().share(MEASURES_SHARE)):
@@ -114,12 +114,12 @@ def _with_measures(entry: Entry, space: PolicySpace) -> Entry:
 
 
 def _counted(
-    entry: Entry,
+    entry: ComparisonEntry,
     space: PolicySpace,
     values: NamedValues,
     threshold: Threshold,
     work: Mapping[str, Any],
-) -> Entry:
+) -> ComparisonEntry:
     """Add the count. If not even tau is found in time, the entry stays without one."""
     try:
         (count,) = count_many(space, [values.tau(threshold)], estimate=True, **work)

@@ -27,7 +27,7 @@ Kind: TypeAlias = Literal["exact", "bounds", "guaranteed", "estimate", "untruste
 
 
 @dataclass(frozen=True)
-class Entry:
+class ComparisonEntry:
     """What is known of one model at one threshold. What was not found is None.
 
     ``asked`` is the threshold as it was given. It is None if the model could not be read.
@@ -78,10 +78,10 @@ class Entry:
 class ModelComparison:
     """A row for each model and threshold: hardest first within a threshold, and errors last."""
 
-    def __init__(self, entries: Iterable[Entry], thresholds: Iterable[str]) -> None:
+    def __init__(self, entries: Iterable[ComparisonEntry], thresholds: Iterable[str]) -> None:
         place = {asked: i for i, asked in enumerate(thresholds)}
 
-        def order(entry: Entry) -> tuple[int, Fraction]:
+        def order(entry: ComparisonEntry) -> tuple[int, Fraction]:
             if entry.asked is None or entry.error is not None:
                 return len(place), Fraction(0)
             return place[entry.asked], entry.gpd_interval[1] if entry.gpd is None else entry.gpd
@@ -111,5 +111,5 @@ class ModelComparison:
         return comparison_table(self._entries).html(" ".join(caption))
 
 
-def entries_of(comparison: ModelComparison) -> list[Entry]:
+def entries_of(comparison: ModelComparison) -> list[ComparisonEntry]:
     return comparison._entries

@@ -15,7 +15,7 @@ from bpd_exact.text.tables import TextTable, csv_cell, csv_text, latex_numbers
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bpd_exact.comparing.result import Entry
+    from bpd_exact.comparing.result import ComparisonEntry
 
 SAMPLED = ("guaranteed", "estimate", "untrusted")  # The kinds that have a confidence.
 MEANINGS = {
@@ -30,7 +30,7 @@ CSV_COLUMNS = (
 )
 
 
-def entry_row(entry: "Entry") -> dict[str, Any]:
+def entry_row(entry: "ComparisonEntry") -> dict[str, Any]:
     row = {
         "model": entry.model,
         "states": entry.states,
@@ -52,7 +52,7 @@ def entry_row(entry: "Entry") -> dict[str, Any]:
     return row
 
 
-def entry_json(entry: "Entry") -> dict[str, Any]:
+def entry_json(entry: "ComparisonEntry") -> dict[str, Any]:
     """Exact numbers are written in full, and those of an estimate as rounded decimals."""
     row = entry_row(entry)
     for key in "diameter", "action_gap":
@@ -63,7 +63,7 @@ def entry_json(entry: "Entry") -> dict[str, Any]:
     return row
 
 
-def comparison_csv(entries: Sequence["Entry"]) -> str:
+def comparison_csv(entries: Sequence["ComparisonEntry"]) -> str:
     lines = [list(CSV_COLUMNS)]
     for entry in entries:
         row = entry_row(entry)
@@ -81,7 +81,7 @@ def comparison_csv(entries: Sequence["Entry"]) -> str:
 
 
 def comparison_table(
-    entries: Sequence["Entry"],
+    entries: Sequence["ComparisonEntry"],
     words: Callable[[str], str] = str,
     numbers: Callable[[str], str] = str,
 ) -> TextTable:
@@ -115,7 +115,7 @@ def _short(number: Value | None) -> str:
     return rounded if isinstance(number, float) or Fraction(rounded) == number else f"~{rounded}"
 
 
-def _gpd_text(entry: "Entry") -> str:
+def _gpd_text(entry: "ComparisonEntry") -> str:
     """The point value, the interval, or both. The interval is rounded outwards."""
     if entry.kind == "error":
         return ""
@@ -127,7 +127,7 @@ def _gpd_text(entry: "Entry") -> str:
     return f"~{density_text(shortened(entry.gpd))} [{low}, {high}]"
 
 
-def _meanings(entries: Sequence["Entry"]) -> dict[str, str]:
+def _meanings(entries: Sequence["ComparisonEntry"]) -> dict[str, str]:
     """What each kind among the entries means, unless it is plain."""
     meanings: dict[str, str] = {}
     for entry in entries:
@@ -137,7 +137,7 @@ def _meanings(entries: Sequence["Entry"]) -> dict[str, str]:
     return meanings
 
 
-def comparison_caption(entries: Sequence["Entry"]) -> Iterator[str]:
+def comparison_caption(entries: Sequence["ComparisonEntry"]) -> Iterator[str]:
     yield "Hardest first. Decimals are rounded."
     for kind, meaning in _meanings(entries).items():
         yield f"{kind.capitalize()}: {meaning}."
@@ -146,20 +146,20 @@ def comparison_caption(entries: Sequence["Entry"]) -> Iterator[str]:
         yield f"Tau is a cost for {', '.join(names)}."
 
 
-def comparison_lines(entries: Sequence["Entry"]) -> Iterator[str]:
+def comparison_lines(entries: Sequence["ComparisonEntry"]) -> Iterator[str]:
     yield from comparison_table(entries).lines()
     yield ""
     yield from comparison_caption(entries)
 
 
-def error_lines(entries: Sequence["Entry"]) -> Iterator[str]:
+def error_lines(entries: Sequence["ComparisonEntry"]) -> Iterator[str]:
     """Each error, beginning with its model's name."""
     for entry in entries:
         if entry.error is not None:
             yield f"{entry.model}: {entry.error.removeprefix(f'{entry.model}: ')}"
 
 
-def comparison_latex(entries: Sequence["Entry"]) -> str:
+def comparison_latex(entries: Sequence["ComparisonEntry"]) -> str:
     table = comparison_table(entries, lambda text: escaped(text, "latex"), latex_numbers)
     symbols = {"gamma": r"$\gamma$", "tau": r"$\tau$", "log10": r"$\log_{10}$"}
     if {entry.units.cost for entry in entries if entry.count} == {True}:
@@ -168,7 +168,7 @@ def comparison_latex(entries: Sequence["Entry"]) -> str:
     return TextTable(header, table.rows).latex(columns="lrrlrrrlrr")
 
 
-def draw_comparison(entries: Sequence["Entry"], ax: "Axes | None") -> "Axes":
+def draw_comparison(entries: Sequence["ComparisonEntry"], ax: "Axes | None") -> "Axes":
     """Models are in the order of the first threshold. Each threshold has its own colour."""
     from bpd_exact.text.interval_plots import Mark, draw_marks
 

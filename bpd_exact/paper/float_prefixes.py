@@ -18,7 +18,7 @@ from scipy import sparse
 
 from bpd_exact.model.system import ONE, System
 from bpd_exact.numbers.rationals import Value, nearest
-from bpd_exact.paper.prefixes import Listing, Residual
+from bpd_exact.paper.prefixes import NumberedPrefixes, Residual
 from bpd_exact.solving.completion import optimum
 from bpd_exact.solving.floats import Floats, Indices
 from bpd_exact.solving.policy_iteration import Improvement, PolicyIteration
@@ -120,7 +120,7 @@ class Completer:
 
 
 @dataclass(frozen=True)
-class Level:
+class FloatLevel:
     """The children of the open prefixes of the level before, numbered parent * width + action."""
 
     width: int  # 1 if the state's action does not matter.
@@ -144,7 +144,7 @@ class FloatPrefixes:
         self._fixed: list[int] = []
         witnesses = np.zeros((2, 1, len(whole.states)), np.int8)
         places = self._place(witnesses, np.zeros((2, 1), np.bool_), [])
-        self.levels: list[Level] = []
+        self.levels: list[FloatLevel] = []
         self._add(1, [places], [witnesses[:, places >= 0]])
 
     def passes(self, prefix: Sequence[int]) -> bool:
@@ -155,7 +155,7 @@ class FloatPrefixes:
             place = level.places.item(place * level.width + action % level.width)
         return bool(place != OUTSIDE)
 
-    def listing(self, level: int, passing: bool) -> Listing:
+    def listing(self, level: int, passing: bool) -> NumberedPrefixes:
         """Children that were settled at each depth, or are open at the last, and the actions that
         their numbers leave free."""
         levels, actions = self.levels[: level + 1], [width for _, width in self._steps[:level]]
@@ -182,7 +182,7 @@ class FloatPrefixes:
                     child = levels[at - 1].open.item(child)
             return picks
 
-        return Listing(starts[-1], prefix)
+        return NumberedPrefixes(starts[-1], prefix)
 
     def extend(self) -> None:
         """Add a level. If ``spend`` raises, nothing has changed."""
@@ -225,4 +225,4 @@ class FloatPrefixes:
         still_open = np.flatnonzero(joined >= 0)
         joined[still_open] = np.arange(len(still_open))
         self._witnesses = np.concatenate(kept, axis=1)
-        self.levels.append(Level(width, joined, still_open))
+        self.levels.append(FloatLevel(width, joined, still_open))

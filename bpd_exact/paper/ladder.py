@@ -13,7 +13,7 @@ from bpd_exact.model.mdp import MDP, Name, Policy, by_state, state_name
 from bpd_exact.model.numbering import system_of
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.rationals import Number, Value, exact, to_flint
-from bpd_exact.paper.prefixes import Listing
+from bpd_exact.paper.prefixes import NumberedPrefixes
 from bpd_exact.paper.trees import Trees
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, current, stage
 from bpd_exact.runtime.errors import BPDError, LimitExceeded
@@ -73,7 +73,7 @@ class Ladder:
         self._ties_pass = compare.endswith("=") != self._complement
 
         self._deadline = None if time_limit is None else Deadline(max(time_limit, INSTANT))
-        self._listings: dict[int, Listing] = {}
+        self._listings: dict[int, NumberedPrefixes] = {}
 
     @property
     def tau(self) -> Fraction:

@@ -19,7 +19,7 @@ from bpd_exact.solving.elimination import leaving, substituted
 NODE_BYTES = 100  # What a node costs when it shares its parent's system.
 
 
-class Listing(NamedTuple):
+class NumberedPrefixes(NamedTuple):
     """Prefixes of one length, and the function that gives each by its number, from 0."""
 
     size: int
@@ -136,11 +136,11 @@ class Prefixes:
             node = node.children[action]
         return node is not self.levels[len(prefix)].outside
 
-    def listing(self, level: int, passing: bool) -> Listing:
+    def listing(self, level: int, passing: bool) -> NumberedPrefixes:
         found, members = self.levels[level], Node()
         for node in [found.inside, *found.open] if passing else [found.outside]:
             members.adopt(node, 0)
-        return Listing(members.ways, lambda number: members.prefix(number)[:level])
+        return NumberedPrefixes(members.ways, lambda number: members.prefix(number)[:level])
 
     def extend(self) -> None:
         """Add a level. If ``spend`` raises, nothing has changed."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import sympy
 
 
-class Step(NamedTuple):
+class SymbolicRow(NamedTuple):
     """All that an action contributes to a value: its expected reward and where it leads."""
 
     reward: Fraction
@@ -46,11 +46,11 @@ def expression(coefficients: Sequence[int]) -> "sympy.Expr":
     return sympy.Poly(coefficients[::-1] or [0], sympy.Symbol("gamma")).as_expr()
 
 
-def behaviours(mdp: MDP) -> Iterator[tuple[dict[str, Step], int]]:
+def behaviours(mdp: MDP) -> Iterator[tuple[dict[str, SymbolicRow], int]]:
     """Each way to act in the states that it reaches, with its number of policies."""
     choices = {state: _distinct_steps(mdp, state) for state in mdp.states}
     # An entry chooses a step in the next state of ``reached``, after the first ``depth`` states.
-    chosen: list[Step] = []
+    chosen: list[SymbolicRow] = []
     reached = dict.fromkeys(mdp.start)
     order = list(reached)
     stack = [(0, len(order), mdp.policies, step) for step in choices[order[0]]]
@@ -70,20 +70,20 @@ def behaviours(mdp: MDP) -> Iterator[tuple[dict[str, Step], int]]:
             stack += ((depth + 1, len(order), policies, s) for s in choices[order[depth + 1]])
 
 
-def _distinct_steps(mdp: MDP, state: str) -> Counter[Step]:
-    steps: Counter[Step] = Counter()
+def _distinct_steps(mdp: MDP, state: str) -> Counter[SymbolicRow]:
+    steps: Counter[SymbolicRow] = Counter()
     for action in mdp.actions(state):
         reward = Fraction(0)
         moves: dict[str, Fraction] = {}
         for target, probability, paid in mdp.outcomes(state, action):
             reward += probability * paid
             moves[target] = moves.get(target, 0) + probability
-        steps[Step(reward, tuple(sorted(moves.items())))] += 1
-    return steps or Counter([Step(Fraction(0), ())])
+        steps[SymbolicRow(reward, tuple(sorted(moves.items())))] += 1
+    return steps or Counter([SymbolicRow(Fraction(0), ())])
 
 
 def value_function(
-    start: Mapping[str, Fraction], chain: Mapping[str, Step]
+    start: Mapping[str, Fraction], chain: Mapping[str, SymbolicRow]
 ) -> tuple[fmpq_poly, fmpq_poly]:
     """The start value as a quotient in lowest terms, whose denominator is positive on [0, 1).
 

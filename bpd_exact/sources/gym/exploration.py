@@ -32,7 +32,7 @@ GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 REMEDY = "list the outcomes of each step for bpd.from_step"
 
 
-class Simulator:
+class EnvironmentRunner:
     """How to run an environment, and how to tell its states apart."""
 
     key_decides_view = False  # Whether copies with one key are known to look alike.
@@ -77,7 +77,7 @@ class Simulator:
         return [f"assumed that steps are deterministic, and {key} is the whole state", *limits]
 
 
-class Move(NamedTuple):
+class ActionResult(NamedTuple):
     """What an action did. ``next`` is a key in a tuple, which is empty if the episode ended."""
 
     next: tuple[Hashable, ...]
@@ -85,7 +85,7 @@ class Move(NamedTuple):
 
 
 def read_explored(
-    simulator: Simulator, options: Options, *, seed: int, observe: bool, max_states: Number
+    simulator: EnvironmentRunner, options: Options, *, seed: int, observe: bool, max_states: Number
 ) -> MDP:
     """The model of the states that the environment reaches once it is reset with the seed."""
     explorer = _Explorer(simulator, seed, observe)
@@ -100,14 +100,14 @@ def read_explored(
 class _Explorer:
     """The search of an environment, and its test. ``names`` gives the state of each key."""
 
-    def __init__(self, simulator: Simulator, seed: int, observe: bool) -> None:
+    def __init__(self, simulator: EnvironmentRunner, seed: int, observe: bool) -> None:
         self.simulator = simulator
         self.seed = seed
         self.observe = observe
         self.names = _ShortNames("state")
         self.view_names = _ShortNames("view")
         self.views: dict[str, str] = {}
-        self.moves: dict[str, dict[str, Move]] = {}
+        self.moves: dict[str, dict[str, ActionResult]] = {}
         self.unexplored: dict[str, Any] = {}  # A copy in each state that has an untried action.
         self.truncated = False
         self.shared: dict[int, Any] = {}
@@ -181,24 +181,24 @@ class _Explorer:
             f"state, such as a counter; give a key that holds all of it, or {REMEDY}"
         )
 
-    def _looks_different(self, env: Any, move: Move, observation: Any) -> bool:
+    def _looks_different(self, env: Any, move: ActionResult, observation: Any) -> bool:
         if not self.observe or not move.next or self.simulator.key_decides_view:
             return False
         return self._view(env, observation) != self.views[self.names[move.next[0]]]
 
-    def _described(self, move: Move) -> str:
+    def _described(self, move: ActionResult) -> str:
         if not move.next:
             return f"pays {move.reward} and ends the episode"
         return f"pays {move.reward} and leads to {quoted(self.names.name(move.next[0]))}"
 
-    def _move(self, env: Any, action: str) -> tuple[Move, Any, bool]:
+    def _move(self, env: Any, action: str) -> tuple[ActionResult, Any, bool]:
         result = self.simulator.step(env, self.simulator.actions[action])
         if not isinstance(result, tuple) or len(result) != 5:
             raise InvalidMDP("step must return (observation, reward, terminated, truncated, info)")
         observation, reward, terminated, truncated, _ = result
         self.truncated |= bool(truncated)
         after = () if terminated else (self.simulator.key(env, observation),)
-        return Move(after, reward), observation, bool(truncated)
+        return ActionResult(after, reward), observation, bool(truncated)
 
     def _arrive(self, key: Hashable, env: Any, observation: Any) -> str:
         state = self.names.name(key)

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from bpd_exact.runtime.errors import BPDError
-from bpd_exact.sources.gym.exploration import Simulator
+from bpd_exact.sources.gym.exploration import EnvironmentRunner
 from bpd_exact.sources.gym.layers import layers_of, time_limit_notes, unusual_wrappers
 
 DIRECTIONS = ("east", "south", "west", "north")
@@ -13,7 +13,7 @@ DOOR_STATES = ("open", "closed", "locked")
 FIXED = ("wall", "lava")
 
 
-class MiniGrid(Simulator):
+class MiniGrid(EnvironmentRunner):
     """The bare environment, with its step counter held at 0."""
 
     key_decides_view = True

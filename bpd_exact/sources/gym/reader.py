@@ -93,7 +93,10 @@ def read_registered(name: str, settings: Mapping[str, Any], options: Options) ->
 
 
 def _read(env: Any, options: Options, exploring: Exploring) -> MDP:
-    from bpd_exact.sources.gym.exploration import Simulator, read_explored  # It needs NumPy.
+    from bpd_exact.sources.gym.exploration import (  # It needs NumPy.
+        EnvironmentRunner,
+        read_explored,
+    )
     from bpd_exact.sources.gym.minigrid import MiniGrid, is_minigrid
 
     layers = layers_of(env)
@@ -102,14 +105,14 @@ def _read(env: Any, options: Options, exploring: Exploring) -> MDP:
         exploring.refuse_unused("and this environment has a transition table")
         return read_table(layers, holders[0], options)
     if is_minigrid(type(layers[-1])) and exploring.key is None:
-        simulator: Simulator = MiniGrid(env)
+        simulator: EnvironmentRunner = MiniGrid(env)
     elif type(layers[-1]).__name__ == "BlackjackEnv":
         raise BPDError(
             "BlackjackEnv has no transition table, and its steps are random; "
             "the built-in model blackjack is this game, with sab=False"
         )
     elif flag(exploring.explore, "explore"):
-        simulator = Simulator(env, exploring.key)
+        simulator = EnvironmentRunner(env, exploring.key)
     else:
         raise BPDError(
             f"{type(layers[-1]).__name__} has no transition table (env.unwrapped.P). If it is "

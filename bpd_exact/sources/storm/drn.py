@@ -16,7 +16,7 @@ from bpd_exact.runtime.errors import InvalidMDP
 from bpd_exact.runtime.limits import check_size
 from bpd_exact.runtime.messages import choices, quoted
 from bpd_exact.sources.options import Options
-from bpd_exact.sources.storm.exploration import Choice
+from bpd_exact.sources.storm.exploration import ExploredChoice
 from bpd_exact.sources.storm.expressions import Scope, slot
 from bpd_exact.sources.storm.listing import Listing, ParseCondition, Targets, chosen_reward
 from bpd_exact.sources.storm.network import check_type
@@ -202,14 +202,14 @@ class _Model:
             names = [""] * self.width
         return chosen_reward([(name, i) for i, name in enumerate(names)], options, None)
 
-    def choices(self, position: int | None) -> list[list[Choice]]:
+    def choices(self, position: int | None) -> list[list[ExploredChoice]]:
         """Each state's choices, under the reward model at that position.
 
         Checkpoints depend on the names of actions, which a plain MDP has only with @nr_choices.
         """
         labelled = self.observed or "nr_choices" in self.sections
 
-        def choice(state: _State, action: _Action) -> Choice:
+        def choice(state: _State, action: _Action) -> ExploredChoice:
             check()
             paid = [
                 amounts[position]
@@ -217,7 +217,7 @@ class _Model:
                 if position is not None and position < len(amounts)
             ]
             label = action.label if labelled and action.label != NO_LABEL else ""
-            return Choice(label, tuple(paid), sorted(action.outcomes.items()))
+            return ExploredChoice(label, tuple(paid), sorted(action.outcomes.items()))
 
         return [[choice(state, action) for action in state.actions] for state in self.states]
 

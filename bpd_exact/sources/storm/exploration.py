@@ -13,7 +13,7 @@ from bpd_exact.sources.storm.expressions import State, derived, remembered
 from bpd_exact.sources.storm.network import Destination, Edge, Network, Reward, Variable
 
 
-class Choice(NamedTuple):
+class ExploredChoice(NamedTuple):
     """Numbers are text, such as ``"1/3"``. The state's reward and the choice's own are apart."""
 
     label: str
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
 
 class Explored(NamedTuple):
     states: list[State]
-    choices: list[list[Choice]]
+    choices: list[list[ExploredChoice]]
     deadlocks: list[int]
 
 
@@ -70,7 +70,7 @@ def explore(network: Network, initial: list[State], reward: Reward) -> Explored:
     kept = len(network.variables) - network.transients
     reset = initial[0][kept:]
 
-    def choice(state: State, label: str, edges: Sequence[Edge], paid: str) -> Choice:
+    def choice(state: State, label: str, edges: Sequence[Edge], paid: str) -> ExploredChoice:
         row: dict[int, Any] = {}
         steps = []
         for probability, after in _outcomes(network, state, edges):
@@ -86,7 +86,7 @@ def explore(network: Network, initial: list[State], reward: Reward) -> Explored:
             own = steps[0][1]
         else:
             own = sum(probability * amount for probability, amount in steps)
-        return Choice(label, (paid, str(own)), [(t, str(row[t])) for t in sorted(row)])
+        return ExploredChoice(label, (paid, str(own)), [(t, str(row[t])) for t in sorted(row)])
 
     for s, state in enumerate(states):
         try:
@@ -96,7 +96,7 @@ def explore(network: Network, initial: list[State], reward: Reward) -> Explored:
             raise InvalidMDP(f"in state {names(network, [state])[0][0]!r}, {error}") from None
         if not choices:
             explored.deadlocks.append(s)
-        explored.choices.append(choices or [Choice("", (paid,), [(s, "1")])])
+        explored.choices.append(choices or [ExploredChoice("", (paid,), [(s, "1")])])
         transitions += sum([len(some.outcomes) for some in choices])
         check_size(states=len(states), transitions=transitions)
     return explored

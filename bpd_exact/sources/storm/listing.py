@@ -10,7 +10,7 @@ from bpd_exact.runtime.errors import BPDError, InvalidMDP
 from bpd_exact.runtime.messages import choices, listed, quoted
 from bpd_exact.sources.options import Options
 from bpd_exact.sources.storm.arithmetic import Undefined
-from bpd_exact.sources.storm.exploration import Choice
+from bpd_exact.sources.storm.exploration import ExploredChoice
 from bpd_exact.sources.storm.expressions import AND, Scope, State, Tree, node, remembered, shown
 from bpd_exact.sources.storm.jani import Property
 from bpd_exact.sources.text import blaming
@@ -27,7 +27,7 @@ class Listing:
 
     names: list[str]
     former: list[str]
-    choices: list[list[Choice]]
+    choices: list[list[ExploredChoice]]
     initial: list[int]
     deadlocks: list[int] = field(default_factory=list)
     targets: dict[str, list[int]] = field(default_factory=dict)
