@@ -111,6 +111,21 @@ def test_a_hopeless_count_samples_for_most_of_its_time():
     assert spent(taken, Action.SAMPLE) > 0.85 * (60 - 4 - spent(taken, Action.NARROW))
 
 
+@pytest.mark.parametrize(("needed", "given"), [(0, 10), (5, 15), (20, 25.5), (40, 10)])
+def test_bounds_that_are_slow_to_come_get_the_time_if_that_can_suffice(needed, given):
+    count = Standing(
+        limit=35,
+        left=30,
+        searched=3,
+        forecast=1e9,
+        unasked=False,
+        may_sample=True,
+        enclosure=needed,
+    )
+    step = next_step(count)
+    assert (step.action, step.seconds) == (Action.NARROW, pytest.approx(given))
+
+
 def test_tight_bounds_keep_most_of_the_time():
     taken, _ = play(World(1e9, tight_after=2), 60, may_sample=True)
     assert spent(taken, Action.TIGHTEN) > 40 and 0 < spent(taken, Action.SAMPLE) < 10

@@ -52,6 +52,10 @@ class Alternatives:
         """For each open threshold, the first unfinished computation that gives only bounds."""
         return self._select(self.useful(exact=False)).ledgers
 
+    def first_bounds_seconds(self) -> float:
+        """The forecast time for those computations. It is 0 for one that makes no forecast."""
+        return sum(map(self._seconds, self.first_bounds()))
+
     def useful(self, exact: bool) -> list[StepLedger]:
         """The computations of one kind that have steps to run, and an open threshold."""
         found = []

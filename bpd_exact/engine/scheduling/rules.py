@@ -52,6 +52,7 @@ class Standing:
     forecast: float | None = None  # What the searches still need, if they can tell.
     computation: float = math.inf  # What the cheapest exact computations need, if there are any.
     covers_all: bool = False  # Those computations would settle every open threshold.
+    enclosure: float = 0.0  # What the first computations of bounds need, if they can tell.
     unasked: bool = True  # Some method has not been asked yet.
     tight: bool = False  # The proved bounds are as close as an estimate's might be.
     resumable: bool = False  # A checkpoint keeps the work for another run.
@@ -132,8 +133,16 @@ def _give_up(count: Standing) -> Step | None:
     if count.tight:
         return Step(Action.SAMPLE, LAST_SHARE * count.left)
     if not count.narrowed:
-        return Step(Action.NARROW, count.left / 3)
+        return Step(Action.NARROW, _narrowing_seconds(count))
     return Step(Action.SAMPLE, MOST_SAMPLING * count.left)
+
+
+def _narrowing_seconds(count: Standing) -> float:
+    """A third of the time left, or more for bounds that are slow to come but will come in time."""
+    most = (1 - LAST_SHARE) * count.left
+    if count.enclosure > most:
+        return count.left / 3
+    return min(max(count.left / 3, 3 * count.enclosure), most)
 
 
 def _sample_at_the_end(count: Standing, needed: float | None) -> Step | None:

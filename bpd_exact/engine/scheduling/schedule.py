@@ -95,6 +95,7 @@ class Schedule:
             first_round=FIRST_ROUND if "numba" in sys.modules else FIRST_ROUND_WITHOUT_NUMBA,
             computation=cheapest.seconds,
             covers_all=cheapest.covers_all,
+            enclosure=self._alternatives.first_bounds_seconds(),
             unasked=self._alternatives.unasked,
             tight=self._known.tight(),
         )

@@ -14,7 +14,7 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from bpd_exact.engine.interface import Question
-from bpd_exact.engine.methods.parts.graph import ChoiceGraph
+from bpd_exact.engine.methods.parts.blocks import enumerable_order
 from bpd_exact.engine.methods.parts.grids import Histogram
 from bpd_exact.model.system import ZERO, Row, System
 from bpd_exact.numbers.rationals import nearest
@@ -23,7 +23,6 @@ from bpd_exact.runtime.jit import kernel
 
 Floats = NDArray[np.float64]
 
-MOST_STATES, MOST_POLICIES = 64, 1 << 31
 LATER_POLICIES = 1 << 10
 AT_ONCE = 1 << 15  # Policies, whose regrets should stay in the processor's cache.
 CELLS = 1 << 16  # In the reach.
@@ -49,13 +48,14 @@ class AcyclicBlock:
     @staticmethod
     def of(question: Question, reach: fmpq) -> "AcyclicBlock | None":
         """The enumeration of a system, if it is acyclic and its size and numbers allow."""
-        system, order = question.system, list(ChoiceGraph(question.system).rank)
-        sizes = [len(system.rows[state]) for state in order]
-        if len(order) < len(system.rows) or len(order) > MOST_STATES:
+        system = question.system
+        order = enumerable_order(system)
+        if order is None:
             return None
+        sizes = [len(system.rows[state]) for state in order]
         cut = next(i for i in range(len(sizes) + 1) if math.prod(sizes[i:]) <= LATER_POLICIES)
         table_bytes = 24 * math.prod(sizes[:cut]) * (len(sizes) - cut + 2)
-        if math.prod(sizes) > MOST_POLICIES or table_bytes > question.memory:
+        if table_bytes > question.memory:
             return None
         best = [value for value in question.best.values if value is not None]
         regrets, cell = system.shaped(best).negated().on(order), reach / CELLS

@@ -1,5 +1,6 @@
 """The exact values of blocks: small ones are enumerated, and mazes are swept."""
 
+import math
 from itertools import chain
 
 from flint import fmpq
@@ -11,10 +12,13 @@ from bpd_exact.engine.methods.frontier.sweep import FrontierSweep
 from bpd_exact.engine.methods.parts.decomposition import Block, Decomposition
 from bpd_exact.engine.methods.parts.distributions import Distribution, from_pairs
 from bpd_exact.engine.methods.parts.elimination import enumerate_values
+from bpd_exact.engine.methods.parts.graph import ChoiceGraph
+from bpd_exact.model.system import System
 from bpd_exact.solving.reduction import reduce
 
 SMALL_POLICIES = 1 << 13  # Distinct ones, in a block that is enumerated: 0.2 s or so.
 ALL_SMALL_POLICIES = 1 << 17  # The same for all such blocks together.
+FLOAT_STATES, FLOAT_POLICIES = 64, 1 << 31  # In an acyclic block that is enumerated in floats.
 MOST_LARGE_BLOCKS = 64
 LEAST_GAIN = 1 << 10  # A large block must have so many times fewer policies than the whole model.
 
@@ -29,6 +33,14 @@ def worth_counting_apart(large: dict[int, Block], distinct: int) -> bool:
     """Whether these blocks are few, and each is much easier than a model of so many policies."""
     easier = all(block.distinct * LEAST_GAIN <= distinct for block in large.values())
     return easier and len(large) <= MOST_LARGE_BLOCKS
+
+
+def enumerable_order(system: System) -> list[int] | None:
+    """A topological order of the states, if there is one and floats can enumerate the policies."""
+    if len(system.rows) > FLOAT_STATES or math.prod(map(len, system.rows)) > FLOAT_POLICIES:
+        return None
+    order = list(ChoiceGraph(system).rank)
+    return order if len(order) == len(system.rows) else None
 
 
 def enumerated(decomposition: Decomposition) -> dict[int, Distribution] | None:

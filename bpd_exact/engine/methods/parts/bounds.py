@@ -35,6 +35,7 @@ CELLS = [1 << bits for bits in range(10, 21, 2)]  # Of the grids that the steps 
 CELLS_PER_POLICY = 16  # A finer grid is no use.
 CELLS_PER_ROUNDING = 8  # Nor is a coarser one, as each rounding may move a regret by a cell.
 MOST_BITS = 1 << 26  # In a convolution, which holds the interpreter's lock.
+POLICY_SECONDS = 4e-9  # To enumerate one in floats, which must be done before any step ends.
 CELL_BYTES = 64  # With a short number of policies.
 
 
@@ -116,6 +117,8 @@ class RoundedParts(Computation):
         self._prepared: tuple[Rounding, list[fmpq]] | None = None
         self._lock = threading.Lock()
         self.threaded = bool(model.large)
+        enumerable = (each for each in model.large.values() if blocks.enumerable_order(each.system))
+        self.seconds = POLICY_SECONDS * sum(map(distinct_policies, enumerable))
         cell_bytes = _cell_bytes(model.decomposition)
         most = min(question.memory // cell_bytes, _most_convolved(model.decomposition))
         useful = max(CELLS_PER_POLICY * distinct_policies(question), CELLS[0])
