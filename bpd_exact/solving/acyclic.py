@@ -33,7 +33,8 @@ def backward_order(system: System) -> list[int] | None:
 
 def maximise_backwards(system: System, order: list[int]) -> Solution:
     """A policy that is best in every state at once, given the ``backward_order``."""
-    picks, values = [0] * len(order), [ZERO] * len(order)
+    picks = [0] * len(order)
+    values = [ZERO] * len(order)
     for state in order:
         check()
         options = [leaving(row, state).finite_value(values) for row in system.rows[state]]

@@ -27,11 +27,12 @@ from bpd_exact.solving.linear import policy_value
 
 
 class PolicyValues:
-    """A policy is a row of action numbers, one for each state."""
+    """The values of a system's policies. A policy is a row with an action for each state."""
 
     def __init__(self, system: System) -> None:
         self._system = system
-        self._stops = np.array([bool(r.stop) for rs in [*system.rows, [system.start]] for r in rs])
+        states = [*system.rows, [system.start]]
+        self._stops = np.array([bool(row.stop) for rows in states for row in rows])
         self._table: FloatSystem | None = None
         with contextlib.suppress(FloatsFail):
             self._table = FloatSystem.of(system)
@@ -53,9 +54,12 @@ class PolicyValues:
 
     @np.errstate(all="ignore")
     def _enclose(self, table: FloatSystem, policies: Indices) -> tuple[Floats, Floats]:
-        count, size = len(policies), len(table.first) - 1
-        chosen = (table.first[:-1] + np.pad(policies, ((0, 0), (0, 1)))).ravel()
-        owner = np.repeat(np.arange(count), size)
+        """Enclose the values by solving all the policies' chains as one."""
+        count = len(policies)
+        size = len(table.first) - 1  # The states of one chain, whose start is the last.
+        with_start = np.pad(policies, ((0, 0), (0, 1)))
+        chosen = (table.first[:-1] + with_start).ravel()
+        owner = np.repeat(np.arange(count), size)  # The policy that each state belongs to.
         starts = np.arange(count * size) % size == size - 1
         taken = table.rows.take(chosen)
         weights, ends = taken.moves.data, taken.moves.indptr
@@ -89,7 +93,8 @@ def _bounds(chain: Equations, states: int) -> tuple[Floats, Floats]:
     values = solve(chain.reward)
     error = solve(16 * (chain.radius(solve(abs(chain.reward))) + TINY))
     low, high = values - error, values + error
-    return np.where(chain.at_least(low, low) & chain.at_most(high, high), low, np.nan), high
+    proved = chain.at_least(low, low) & chain.at_most(high, high)
+    return np.where(proved, low, np.nan), high
 
 
 def _reached(graph: sparse.csr_array, sources: Flags) -> Flags:

@@ -15,7 +15,10 @@ HINTED_RANDOM_STATES, HINTED_STATES = 128, 1000
 
 
 class Optimum(NamedTuple):
-    """The extreme start value, and that of ``picks``, lie from ``low`` to ``high``."""
+    """A best or worst policy, ``picks``, or one near it.
+
+    Both its start value and the extreme one lie from ``low`` to ``high``.
+    """
 
     low: SystemValue
     high: SystemValue
@@ -23,7 +26,7 @@ class Optimum(NamedTuple):
     values: Sequence[SystemValue] = ()  # Of every state, if the solve was exact.
 
     def negated(self) -> "Optimum":
-        """The same for the negated system."""
+        """The opposite extreme of the negated system, which has the same policy."""
         values = list(map(_negated, self.values))
         return Optimum(_negated(self.high), _negated(self.low), self.picks, values)
 

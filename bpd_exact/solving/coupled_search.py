@@ -48,7 +48,9 @@ def _seems_larger(coupled: Coupled, behaviours: int) -> bool:
         children = []
         for box in boxes:
             check()
-            for choice in coupled.open_choices(box)[:1]:
+            free = coupled.open_choices(box)
+            if free:
+                choice = free[0]
                 children += [box | {choice: pick} for pick in range(len(coupled.weights[choice]))]
         return children, len(children)
 

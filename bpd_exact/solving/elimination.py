@@ -9,6 +9,8 @@ from bpd_exact.runtime.deadline import check
 
 
 class Pivot(NamedTuple):
+    """A state that has been eliminated, and the row that took its place in other rows."""
+
     state: int
     row: Row  # It has no move to its own state.
     sources: set[int]  # The states that move there.
@@ -61,11 +63,13 @@ def eliminate(
     while queue:
         known, state = heapq.heappop(queue)
         if state not in rows or not eliminable(state) or known != cost(state):
-            continue
+            continue  # The entry is out of date.
         if not worthwhile(known):
             return
         check()
-        pivot, sources = leaving(rows.pop(state)[0], state), entering.pop(state)
+        (row,) = rows.pop(state)
+        pivot = leaving(row, state)
+        sources = entering.pop(state)
         for source in sources:
             rows[source] = [substituted(row, state, pivot) for row in rows[source]]
         for target in pivot.moves:

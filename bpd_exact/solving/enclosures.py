@@ -5,7 +5,7 @@ Where that fails, the exact solver answers and the two bounds coincide.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from flint import fmpq
 
@@ -14,13 +14,18 @@ from bpd_exact.model.system import END, ZERO, Row, System, SystemValue
 from bpd_exact.runtime.blocking import in_thread
 from bpd_exact.solving.optimise import FinitePart, endless_parts, maximise
 
-STEP_COST, HEADROOM = fmpq(1, 10**11), fmpq(1, 10**6)  # As shares of the largest reward.
+# For ``_enclose_with_delay``, as shares of the largest reward:
+STEP_COST = fmpq(1, 10**11)  # What each step is made to cost, so that no good policy delays.
+HEADROOM = fmpq(1, 10**6)  # How far above the lower bound the episode may be ended.
+
+_Origin: TypeAlias = tuple[int, int] | None
+"""The state and the action that a merged row comes from, or None if it ends the episode."""
 
 
 class Enclosure(NamedTuple):
-    """The extreme start value, and that of ``picks``, lie from ``low`` to ``high``.
+    """Bounds on the best start value, which also hold for that of the policy ``picks``.
 
-    Both bounds are None if the value is infinite.
+    Both are None if the value is infinite.
     """
 
     low: SystemValue
@@ -74,7 +79,8 @@ def _enclose_total(system: System) -> Enclosure:
     exits = dict(origin for origin in taken if origin)
     for component in idle:
         circling = {state: actions[0] for state, actions in component.items()}
-        exits = circling | approach(rows, component, exits.keys() & component.keys()) | exits
+        heading = approach(rows, component, exits.keys() & component.keys())
+        exits = circling | heading | exits
     return Enclosure(low, high, [exits.get(state, pick) for state, pick in enumerate(picks)])
 
 
@@ -98,6 +104,7 @@ def _enclose_with_delay(system: System, guess: list[int]) -> Enclosure:
     live = {state for state, some in enumerate(rows) if any(row != END for row in some)}
 
     def measured(row: Row, origin: fmpq) -> Row:
+        """The row with its own value measured from ``origin``, and later ones from ``level``."""
         moves = {t: weight for t, weight in row.moves.items() if t in live}
         going_on = sum(moves.values(), ZERO)
         return Row(row.reward + level * going_on - origin, moves, 1 - going_on)
@@ -116,13 +123,11 @@ def _enclose_with_delay(system: System, guess: list[int]) -> Enclosure:
     return Enclosure(low, high, picks)
 
 
-def _merge(
-    system: System, idle: list[Actions]
-) -> tuple[System, list[list[tuple[int, int] | None]]]:
+def _merge(system: System, idle: list[Actions]) -> tuple[System, list[list[_Origin]]]:
     """Make one state of each component, with all its exits and the choice to end the episode.
 
     Rounding error could not tell a move within the component from a gain. The second result gives
-    each row's state and action in ``system``, or None for ending.
+    the origin of each row.
     """
     leader: dict[int, int] = {}  # The state that stands for each one of a component.
     for component in idle:
@@ -136,11 +141,17 @@ def _merge(
             moves[merged] = moves.get(merged, ZERO) + weight
         return row._replace(moves=moves)
 
-    origins: list[list[tuple[int, int] | None]] = [
-        [None] if state in leader else [] for state in range(len(system.rows))
-    ]
+    def row_of(origin: _Origin) -> Row:
+        if origin is None:
+            return END
+        state, action = origin
+        return redirected(system.rows[state][action])
+
+    origins: list[list[_Origin]] = [[] for _ in system.rows]
+    for state in leader:
+        origins[state].append(None)
     for state, actions in every_action(system.rows).items():
         leaving = (action for action in actions if action not in inner.get(state, ()))
         origins[leader.get(state, state)] += ((state, action) for action in leaving)
-    rows = [[redirected(system.rows[o[0]][o[1]]) if o else END for o in some] for some in origins]
+    rows = [list(map(row_of, some)) for some in origins]
     return System(redirected(system.start), rows, system.endless), origins

@@ -23,7 +23,7 @@ from bpd_exact.solving.steps import timed_optimum
 
 # Exact values grow longer with the states, and slow to find with those that have a random move.
 QUICK_STATES, QUICK_RANDOM_STATES = 10_000, 500
-QUICK_BACKWARDS = 3 * 10**8  # The same for an acyclic model, by ``backward_work``.
+QUICK_BACKWARDS = 3 * 10**8  # The most ``backward_work`` of an acyclic model that is quick.
 QUICK_SEARCH = 10**7  # A few seconds, under groups or a horizon.
 QUICK_STEPS = 2 * 10**6  # Moves times the horizon, for one exact value.
 
@@ -45,11 +45,9 @@ class Extreme:
 
     def __repr__(self) -> str:
         low, high = map(brief_text, self.bounds)
-        return (
-            f"<Extreme: {low} (exact)>"
-            if self.value is not None
-            else f"<Extreme: from {low} to {high} (proved bounds)>"
-        )
+        if self.value is not None:
+            return f"<Extreme: {low} (exact)>"
+        return f"<Extreme: from {low} to {high} (proved bounds)>"
 
 
 def solves_quickly(mdp: MDP) -> bool:
@@ -63,7 +61,8 @@ def solves_quickly(mdp: MDP) -> bool:
 
 def exact_work(mdp: MDP) -> int:
     """The number of transitions, times the bits that the probabilities may give to a value."""
-    bits, transitions = Counter[str](), 0
+    bits: Counter[str] = Counter()
+    transitions = 0
     for state, _, _, probability, _ in mdp.transitions():
         bits[state] = max(bits[state], probability.denominator.bit_length() - 1)
         transitions += 1
@@ -72,7 +71,8 @@ def exact_work(mdp: MDP) -> int:
 
 def extreme(model: Model, which: str) -> Extreme:
     """The ``"worst"`` value or the ``"best"``: exact if that is quick, and otherwise enclosed."""
-    space, best = space_of(model), which == "best"
+    space = space_of(model)
+    best = which == "best"
     with stage(f"finding the {which} value"):
         if _solved_by_steps(space) and _steps_are_quick(space.one_layer):
             return _timed(space, best)
@@ -88,7 +88,8 @@ def exact_extreme(model: Model, which: str, known: Extreme) -> Extreme:
     """The exact value, starting from what ``extreme`` found."""
     if known.value is not None:
         return known
-    space, best = space_of(model), which == "best"
+    space = space_of(model)
+    best = which == "best"
     with stage(f"solving exactly for the {which} value"):
         if _solved_by_steps(space):
             return _timed(space, best)
@@ -128,7 +129,8 @@ def _timed(space: PolicySpace, best: bool) -> Extreme:
             policy[at_step(name, step)] = own[rows[deciding]]
         if state is not None:
             state = min(system.rows[state][rows[state]].moves, default=None)
-    return Extreme((from_flint(value),) * 2, policy)
+    found = from_flint(value)
+    return Extreme((found, found), policy)
 
 
 def _searched(space: PolicySpace, coupled: Coupled, best: bool, work: float) -> Extreme:
@@ -142,8 +144,11 @@ def _searched(space: PolicySpace, coupled: Coupled, best: bool, work: float) -> 
         quick = solves_quickly(space.model)
     incumbents = improving(coupled, best)
     if work < math.inf:
-        incumbents = islice(incumbents, 2 + int(work) // box_work if quick else 1)
-    ((found, bound, picks),) = deque(incumbents, maxlen=1)
+        most = 1  # The first incumbent needs no exact solve.
+        if quick:
+            most = 2 + int(work) // box_work
+        incumbents = islice(incumbents, most)
+    found, bound, picks = deque(incumbents, maxlen=1).pop()  # The last, with no other kept.
     chosen = zip(space.choices.items(), picks, strict=True)
     policy = {name: list(choice.weights)[pick] for (name, choice), pick in chosen}
     low, high = sorted([found, bound])
@@ -157,5 +162,6 @@ def _named(space: PolicySpace, found: Optimum) -> Extreme:
     low, high, picks, _ = found
     policy = dict(zip(space.choices, named(space.model, picks).values(), strict=True))
     if low is None or high is None or low == high:
-        return Extreme((space.system.public(low),) * 2, policy)
+        value = space.system.public(low)
+        return Extreme((value, value), policy)
     return Extreme(outwards(from_flint(low), from_flint(high), 15), policy)

@@ -27,8 +27,9 @@ Ordering: TypeAlias = Literal["MMD_AT_PLUS_A", "COLAMD", "NATURAL"]
 
 HUB = 1000  # A state with more neighbours, such as one that every reset leads to.
 CHUNK = 10_000  # The numbers converted between two looks at the clock.
-ITERATED_STATES, ITERATIONS = 2000, 10_000  # The least, and the most, for value iteration.
-UNIT = 2.0**-53
+ITERATED_STATES = 2000  # Smaller systems are always factorised, never solved by value iteration.
+ITERATIONS = 10_000  # The most that value iteration makes.
+UNIT = 2.0**-53  # The greatest relative error of one rounding.
 TINY = 2.0**-960  # Far above the 2**-1075 that a product can lose to underflow.
 
 
@@ -53,12 +54,13 @@ def rounded(numbers: Iterable[fmpq]) -> Floats:
 
 @dataclass(frozen=True)
 class Equations:
-    """Rows ``reward + moves x``."""
+    """Some rows of a system in floats. For values x, each is worth ``reward + moves x``."""
 
     reward: Floats
     moves: sparse.csr_array
 
     def take(self, rows: Indices) -> "Equations":
+        """The rows that have these numbers."""
         return Equations(self.reward[rows], self.moves[rows])
 
     def radius(self, x: Floats) -> Floats:
@@ -132,7 +134,8 @@ class Equations:
         if len(rest):
             rest = rest[np.argsort(_factors(matrix[rest][:, rest], ordering).perm_c)]
         order = np.concatenate([rest, np.flatnonzero(hubs)])
-        factors, place = _factors(matrix[order][:, order], "NATURAL"), np.argsort(order)
+        factors = _factors(matrix[order][:, order], "NATURAL")
+        place = np.argsort(order)
         return lambda b: factors.solve(b[order])[place]
 
 
@@ -154,7 +157,7 @@ def _fills_in(moves: sparse.csr_array) -> bool:
 
 @dataclass(frozen=True)
 class FloatSystem:
-    """Every action of a System. The start is one more state, the last."""
+    """A System in floats, with a row for each action. The start is one more state, the last."""
 
     rows: Equations
     first: Indices  # State s has the rows from first[s] up to first[s + 1].

@@ -42,7 +42,8 @@ def solve(chain: Sequence[Row]) -> list[fmpq]:
 
     States are eliminated, cheapest first, while that beats a dense solve of those that remain.
     """
-    rows, eliminated = dict(enumerate(chain)), []
+    rows = dict(enumerate(chain))
+    eliminated = []
     if len(chain) > DENSE_STATES:
         left: dict[int, Sequence[Row]] = {state: [row] for state, row in rows.items()}
 
@@ -73,7 +74,10 @@ def _solve_dense(rows: dict[int, Row]) -> list[fmpq]:
 
 
 def _is_long(rows: Collection[Row]) -> bool:
-    """FLINT solves by lifting, in about states * words^2 operations on machine words."""
+    """Whether a dense solve may be too long to run where it cannot be stopped.
+
+    FLINT solves by lifting, in about states * words^2 operations on machine words.
+    """
     if len(rows) <= FEW_STATES:
         return any(row.reward.height_bits() + row.stop.height_bits() > QUICK_BITS for row in rows)
     bits = (max(map(fmpq.height_bits, (r.reward, r.stop, *r.moves.values()))) for r in rows)

@@ -18,7 +18,7 @@ from bpd_exact.solving.linear import solve
 
 
 class Solution(NamedTuple):
-    """A best policy, with its values at each state and at the start."""
+    """A best policy, its exact value in each state, and its value at the start."""
 
     picks: list[int]
     values: list[SystemValue]
@@ -70,7 +70,9 @@ def _iterate(rows: Sequence[Sequence[Row]], picks: list[int]) -> list[fmpq]:
                 if action != picks[state]:
                     value = row.finite_value(values)
                     if value > values[state]:
-                        picks[state], values[state], improved = action, value, True
+                        picks[state] = action
+                        values[state] = value
+                        improved = True
         if not improved:
             return values
 

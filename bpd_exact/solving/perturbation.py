@@ -29,9 +29,12 @@ def bound_best(table: FloatSystem, guess: list[int]) -> tuple[float, float, list
     _LargeIteration(table).iterate(chosen[None], table.rows.reward[None], ROUNDS)
     for factor, floor in ATTEMPTS:
         low = _lower_bound(table, chosen, factor, floor)
-        high = None if low is None else _upper_bound(table, chosen.copy(), factor, floor)
-        if low is not None and high is not None:
-            return low, high, (chosen - table.first[:-1])[:-1].tolist()
+        if low is None:
+            continue
+        high = _upper_bound(table, chosen.copy(), factor, floor)
+        if high is not None:
+            picks = chosen - table.first[:-1]
+            return low, high, picks[:-1].tolist()  # Without the start's.
     raise FloatsFail
 
 
@@ -55,6 +58,7 @@ class _LargeIteration(PolicyIteration):
 
 
 def _lower_bound(table: FloatSystem, chosen: Indices, factor: float, floor: float) -> float | None:
+    """A proved lower bound on the start value of the policy ``chosen``, or None."""
     # The inequalities also prove that the policy stops. Averaged over a loop that it never left,
     # they would say that the loop does not lose, and every such loop loses.
     policy = table.rows.take(chosen)
@@ -65,6 +69,7 @@ def _lower_bound(table: FloatSystem, chosen: Indices, factor: float, floor: floa
 
 
 def _upper_bound(table: FloatSystem, chosen: Indices, factor: float, floor: float) -> float | None:
+    """A proved upper bound on every start value, or None. It improves ``chosen`` on the way."""
     rows = table.rows
     size = np.zeros(len(chosen))
     for _ in range(PERTURBED_ROUNDS):

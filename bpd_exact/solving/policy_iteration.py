@@ -25,17 +25,22 @@ class Improvement(NamedTuple):
 
     values: Floats  # Of the policies as they were.
     own: Floats  # The value of taking the policy's row once, and then receiving ``values``.
-    best: Floats  # The same for the state's best row.
+    best: Floats  # The value of taking the state's best row once instead.
     chosen: Indices  # The improved policies.
 
 
 class PolicyIteration:
-    """``moves[row, state]`` is discounted. State s has the rows from first[s] to first[s + 1]."""
+    """Policy iteration on one system, whose ``moves[row, state]`` include the discount.
+
+    State s has the rows from first[s] up to first[s + 1].
+    """
 
     def __init__(self, moves: sparse.csr_array, first: Indices) -> None:
-        self.moves, self.first = moves, first[:-1]
-        self.rows, self.states = int(first[-1]), len(first) - 1
-        self.owner = np.repeat(np.arange(self.states), np.diff(first))
+        self.moves = moves
+        self.first = first[:-1]
+        self.rows = int(first[-1])
+        self.states = len(first) - 1
+        self.owner = np.repeat(np.arange(self.states), np.diff(first))  # The state of each row.
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:

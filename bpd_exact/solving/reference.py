@@ -6,7 +6,7 @@ shares no arithmetic with them.
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
@@ -22,11 +22,18 @@ from bpd_exact.results.count import Count, in_space
 
 def reference_count(mdp: Model, tau: Number) -> Count:
     """Count by enumeration. BPD is the fraction of all policies whose value is at most tau."""
-    tau, space, sides = exact(tau, "tau"), space_of(mdp), Counter[int]()
+    tau = exact(tau, "tau")
+    space = space_of(mdp)
+    below = equal = above = 0
     for policy, value in enumerate_policies(space):
-        weights = (space.choices[name].weights[action] for name, action in policy.items())
-        sides[(value > tau) - (value < tau)] += math.prod(weights)
-    return in_space(Count(tau, sides[-1], sides[0], sides[1], method="enumeration"), space)
+        weight = math.prod(space.choices[name].weights[action] for name, action in policy.items())
+        if value < tau:
+            below += weight
+        elif value == tau:
+            equal += weight
+        else:
+            above += weight
+    return in_space(Count(tau, below, equal, above, method="enumeration"), space)
 
 
 def enumerate_policies(mdp: Model) -> Iterator[tuple[dict[str, str], Value]]:
@@ -40,39 +47,50 @@ def enumerate_policies(mdp: Model) -> Iterator[tuple[dict[str, str], Value]]:
     for actions in itertools.product(*(choice.weights for choice in space.choices.values())):
         chosen = zip(space.choices.values(), actions, strict=True)
         taken = {state: action for choice, action in chosen for state in choice.states}
-        value = _horizon_value(space, space.horizon, taken) if space.horizon else None
         policy = dict(zip(space.choices, actions, strict=True))
-        yield policy, _value(space, taken) if value is None else value
+        if space.horizon:
+            yield policy, _horizon_value(space, space.horizon, taken)
+        else:
+            yield policy, _value(space, taken)
 
 
 def _outcomes(space: PolicySpace, state: str, action: str | None) -> list[Outcome]:
     """What may follow from meaning to take the action."""
     if not space.noise:
         return [] if action is None else list(space.mdp.outcomes(state, action))
-    noise, actions = Fraction(space.noise), space.mdp.actions(state)
-    chances = {a: (1 - noise) * (a == action) + noise / len(actions) for a in actions}
-    return [
-        outcome._replace(probability=chance * outcome.probability)
-        for a, chance in chances.items()
-        for outcome in (space.mdp.outcomes(state, a) if chance else ())
-    ]
+    noise = Fraction(space.noise)
+    actions = space.mdp.actions(state)
+    outcomes = []
+    for happening in actions:
+        chance = noise / len(actions)
+        if happening == action:
+            chance += 1 - noise
+        for outcome in space.mdp.outcomes(state, happening):
+            outcomes.append(outcome._replace(probability=chance * outcome.probability))
+    return outcomes
 
 
 def _horizon_value(space: PolicySpace, horizon: int, taken: Mapping[str, str]) -> Fraction:
-    """Carry the distribution of the state forwards. ``reach`` pays a step late."""
-    mdp, total = space.mdp, Fraction(0)
+    """A policy's value over a horizon, by carrying the distribution of the state forwards."""
+    mdp = space.mdp
+    steps = horizon
+    if pays_after_arrival(mdp):  # A target pays on the step after it is reached.
+        steps += 1
+    total = Fraction(0)
     shares = dict(mdp.start)
-    for step in range(horizon + pays_after_arrival(mdp)):
-        before, shares = shares, defaultdict(Fraction)
+    for step in range(steps):
+        before = shares
+        shares = defaultdict(Fraction)
         for state, share in before.items():
-            action = taken.get(at_step(state, min(step, horizon - 1)) if space.timed else state)
-            for outcome in _outcomes(space, state, action):
+            name = at_step(state, min(step, horizon - 1)) if space.timed else state
+            for outcome in _outcomes(space, state, taken.get(name)):
                 total += mdp.gamma**step * share * outcome.probability * outcome.reward
                 shares[outcome.next] += share * outcome.probability
     return total
 
 
 def _value(space: PolicySpace, taken: Mapping[str, str]) -> Value:
+    """The start value of the policy that takes the action ``taken[s]`` in each state s."""
     mdp = space.mdp
     outcomes = {s: _outcomes(space, s, taken.get(s)) for s in mdp.states}
     reward = {s: sum(o.probability * o.reward for o in outcomes[s]) for s in mdp.states}

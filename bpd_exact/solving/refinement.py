@@ -21,21 +21,24 @@ from bpd_exact.solving.floats import FloatsFail, FloatSystem
 
 # Elimination is quicker within this bandwidth, and if over this share of the matrix is filled.
 NARROW_BAND, DENSE_SHARE = 800, 0.01
-STEP_BITS = 30
+STEP_BITS = 30  # The binary digits of x that each step adds.
 
 
 class Refinement:
-    """For a system with one row a state, each of which may stop. It may raise ``FloatsFail``."""
+    """Ever closer bounds on the start value of a chain: a system with one row for each state.
+
+    Every row must have a chance of stopping. ``FloatsFail`` is raised if floats cannot guide the
+    refinement, or if elimination would be quicker.
+    """
 
     def __init__(self, chain: System) -> None:
         moves = FloatSystem.of(chain).rows.moves[:-1, :-1]
         self._matrix = (sparse.eye_array(len(chain.rows)) - moves).tocsr()
         order = reverse_cuthill_mckee(self._matrix)
         band = self._matrix[order][:, order].tocoo()
-        if (
-            abs(band.row - band.col).max() <= NARROW_BAND
-            or band.nnz > DENSE_SHARE * len(order) ** 2
-        ):
+        narrow = abs(band.row - band.col).max() <= NARROW_BAND
+        dense = band.nnz > DENSE_SHARE * len(order) ** 2
+        if narrow or dense:
             raise FloatsFail
         # Times its scale, each equation of (I - moves) V unit = reward unit is one of integers.
         rows = [row for (row,) in chain.rows]
@@ -68,12 +71,16 @@ class Refinement:
             self._step(largest)
 
     def exact(self) -> Fraction:
-        """Two fractions with denominators up to d differ by at least 1 / d^2."""
+        """The exact start value, which is the one fraction of its length within close bounds.
+
+        Two fractions with denominators up to d differ by at least 1 / d^2.
+        """
         low, _ = self.bounds(2 * self._denominator.bit_length() + 1)
         return low.limit_denominator(self._denominator)
 
     @np.errstate(all="ignore")
     def _step(self, largest: int) -> None:
+        """Add STEP_BITS digits to x. No entry of the residual exceeds ``largest``."""
         check()
         shift = max(largest.bit_length() - 20, 0)
         right = (self._residual / (self._scales << shift)).astype(float)
@@ -83,9 +90,8 @@ class Refinement:
         digits = np.array([round(x) << shift for x in guess.tolist()], object)
         self._residual = (self._residual << STEP_BITS) - self._scales * digits
         np.add.at(self._residual, self._sources, self._weights * digits[self._targets])
-        if (abs(self._residual) // self._scales).max() > largest << STEP_BITS // 2:
+        if (abs(self._residual) // self._scales).max() > largest << (STEP_BITS // 2):
             raise FloatsFail
         self._unit <<= STEP_BITS
-        self._total = (self._total << STEP_BITS) + sum(
-            p * digits[s] for s, p in self._start.items()
-        )
+        added = sum(share * digits[state] for state, share in self._start.items())
+        self._total = (self._total << STEP_BITS) + added

@@ -17,15 +17,18 @@ from bpd_exact.runtime.jit import compiled
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
-LANES = 64
-MOST_ENTRIES = 10**7
+LANES = 64  # The policies that are valued side by side.
+MOST_ENTRIES = 10**7  # In an array of moves.
 LARGE, SMALL = fmpq(2**300), fmpq(1, 2**300)  # The range of the largest reward.
-LEAST = 2.0**-900
-LONG_CALL = 10**8  # Multiplications.
+LEAST = 2.0**-900  # Where floats show a value's sign, it is 0 or at least this large.
+LONG_CALL = 10**8  # A call with more multiplications runs in a thread, so that it can be left.
 
 
 class StepArrays(NamedTuple):
-    """The start is the last state. All rows of a state have one list of successors."""
+    """A system as arrays for the compiled loops.
+
+    The start is the last state. All rows of a state have one list of successors.
+    """
 
     choice: Ints  # [state]: its choice, or -1.
     first_row: Ints  # [state]
@@ -38,6 +41,8 @@ class StepArrays(NamedTuple):
 
 
 class StepFloats:
+    """The values of stationary policies over a horizon in floats, each within ``radius``."""
+
     @staticmethod
     def of(coupled: Coupled, horizon: int) -> "StepFloats | None":
         """The floats of a space, if its numbers and its size allow them."""
@@ -77,7 +82,7 @@ class StepFloats:
         self._sign = signs.pop() if len(signs) == 1 and bits < 890 else 0
 
     def values(self, policies: Ints) -> Floats:
-        """For each row of picks."""
+        """The start value of each policy, which is a row with a pick for each choice."""
         lanes = max(1, min(LANES, len(policies), MOST_ENTRIES // len(self._table.successors)))
         return self._call(len(policies) * self.work, _values, np.ascontiguousarray(policies), lanes)
 
@@ -88,10 +93,12 @@ class StepFloats:
     def enclose(self, values: Floats) -> tuple[Floats, Floats]:
         """Bounds on the value of a policy. From an extreme, only the outer bound may be used."""
         low, high = values - self.radius, values + self.radius
-        if self._sign > 0:
-            return np.maximum(low, LEAST * (values > 0)), high * (values > 0)
+        if self._sign > 0:  # A float of 0 is then exact, and any other is truly positive.
+            positive = values > 0
+            return np.where(positive, np.maximum(low, LEAST), 0.0), np.where(positive, high, 0.0)
         if self._sign < 0:
-            return low * (values < 0), np.minimum(high, -LEAST * (values < 0))
+            negative = values < 0
+            return np.where(negative, low, 0.0), np.where(negative, np.minimum(high, -LEAST), 0.0)
         return low, high
 
     def _call(self, work: int, function: Callable[..., Floats], *arguments: Any) -> Floats:

@@ -11,7 +11,7 @@ from bpd_exact.model.system import ONE, Row, System
 from bpd_exact.runtime.deadline import check
 
 SHORT_HORIZON = 50  # Up to here, fractions stay short enough to reduce at every step.
-LONGEST_UNIT = 2**256
+LONGEST_UNIT = 2**256  # A greater common denominator of the moves saves no time.
 
 
 class TimedOptimum(NamedTuple):
@@ -51,11 +51,13 @@ def timed_optimum(system: System, horizon: int, final: Sequence[fmpq], best: boo
         rows = {state: [_scaled(row, unit) for row in some] for state, some in rows.items()}
 
     extreme = max if best else min
-    values, scale = list(final), ONE
+    values = list(final)
+    scale = ONE
     picks: list[list[int]] = []  # From the last step backwards.
     changed = True
     while changed and len(picks) < horizon:
-        later, changed = values, False
+        later = values
+        changed = False
         scale *= unit
         values = [value * unit for value in later] if unit > 1 else later.copy()
         picks.append([0] * len(values))
@@ -66,7 +68,8 @@ def timed_optimum(system: System, horizon: int, final: Sequence[fmpq], best: boo
                 for row in some
             ]
             found = extreme(options)
-            changed = changed or found != values[state]
+            if not changed and found != values[state]:
+                changed = True
             values[state] = found
             picks[-1][state] = options.index(found)
     picks += [picks[-1]] * (horizon - len(picks))  # Once no value changes, no pick does.

@@ -24,7 +24,7 @@ Shares: TypeAlias = dict[str, Fraction]
 
 
 def uniform_space(space: PolicySpace) -> PolicySpace:
-    """All that bears on the value of choosing uniformly: noise does not change it."""
+    """The space with only what bears on the uniformly random policy's value. Noise does not."""
     return PolicySpace(space.mdp, groups={}, horizon=space.horizon)
 
 
@@ -41,14 +41,16 @@ def chain_of(space: PolicySpace, policy: AnyPolicy) -> System:
     shares: dict[str, tuple[fmpq, ...]] = {}
     for name, (states, weights) in space.choices.items():
         if name not in decided and len(weights) > 1:
+            known = ", ".join(map(repr, weights))
             raise BPDError(
-                f"the policy gives no action for {'group' if len(states) > 1 else 'state'} "
-                f"{name!r}, which has {', '.join(map(repr, weights))}"
+                f"the policy gives no action for {_choice_text(space, name)}, which has {known}"
             )
         given = decided.get(name) or dict.fromkeys(weights, Fraction(1))
         shares |= dict.fromkeys(states, tuple(to_flint(given.get(a, 0)) for a in weights))
-    each = zip(space.model.states, system.rows, strict=True)
-    return replace(system, rows=[[mixed(r, shares[s]) if s in shares else END] for s, r in each])
+    rows = []
+    for state, own in zip(space.model.states, system.rows, strict=True):
+        rows.append([mixed(own, shares[state]) if state in shares else END])
+    return replace(system, rows=rows)
 
 
 def mixed(rows: Sequence[Row], shares: Sequence[fmpq]) -> Row:
@@ -56,17 +58,22 @@ def mixed(rows: Sequence[Row], shares: Sequence[fmpq]) -> Row:
     check()
     taken = [(row, share) for row, share in zip(rows, shares, strict=True) if share]
     if len(taken) == 1:
-        return taken[0][0]
+        only, _ = taken[0]
+        return only
     moves: dict[int, fmpq] = {}
     for row, share in taken:
         for state, weight in row.moves.items():
             moves[state] = moves.get(state, ZERO) + share * weight
     reward = sum((share * row.reward for row, share in taken), ZERO)
-    return Row(reward, moves, sum((share * row.stop for row, share in taken), ZERO))
+    stop = sum((share * row.stop for row, share in taken), ZERO)
+    return Row(reward, moves, stop)
 
 
 def _by_choice(space: PolicySpace, policy: Mapping[Any, Any]) -> dict[str, Shares]:
-    """A timed policy may name a state once for all steps, or ``state@step`` for one."""
+    """The probabilities of the actions that a user's policy gives, by the name of each choice.
+
+    A timed policy may name a state once for all steps, or ``state@step`` for one.
+    """
     once = replace(space, horizon=None, timed=False) if space.timed else space
     owner = _owners(once)
     timed_owner = _owners(space) if space.timed else {}
@@ -84,9 +91,14 @@ def _by_choice(space: PolicySpace, policy: Mapping[Any, Any]) -> dict[str, Share
         for choice, action in steps.items():
             shares = _shares(space, choice, action)
             if decided.setdefault(choice, shares) != shares:
-                kind = "group" if len(space.choices[choice].states) > 1 else "state"
-                raise BPDError(f"the policy gives two actions for {kind} {choice!r}")
+                raise BPDError(f"the policy gives two actions for {_choice_text(space, choice)}")
     return decided
+
+
+def _choice_text(space: PolicySpace, name: str) -> str:
+    """How a message names a choice: as a state, or as a group if it has several."""
+    kind = "group" if len(space.choices[name].states) > 1 else "state"
+    return f"{kind} {name!r}"
 
 
 def _owners(space: PolicySpace) -> dict[str, str]:
@@ -106,14 +118,13 @@ def _each_step(space: PolicySpace, name: str, given: Any) -> dict[str, Any]:
 
 def _shares(space: PolicySpace, name: str, given: Any) -> Shares:
     """The positive probabilities of a choice's actions, from one action or a mapping of them."""
-    states, weights = space.choices[name]
-    place = f"{'group' if len(states) > 1 else 'state'} {name!r}"
+    weights = space.choices[name].weights
+    place = _choice_text(space, name)
     if isinstance(given, Mapping) and str(given) not in weights:
         try:
             numbers = [entry(number, "probability") for number in given.values()]
-            shares = dict(
-                zip(map(str, given), Repairer(None, False).distribution(numbers), strict=True)
-            )
+            probabilities = Repairer(None, False).distribution(numbers)
+            shares = dict(zip(map(str, given), probabilities, strict=True))
         except BPDError as error:
             raise BPDError(f"{place}: {error}") from None
     else:

@@ -10,9 +10,7 @@ from bpd_exact.model.numbering import named, numbered, system_of
 from bpd_exact.model.space import Model, PolicySpace, space_of
 from bpd_exact.numbers.rationals import Value, from_flint
 from bpd_exact.runtime.blocking import in_thread
-from bpd_exact.runtime.deadline import (
-    stage,
-)
+from bpd_exact.runtime.deadline import stage
 from bpd_exact.runtime.errors import BPDError
 from bpd_exact.solving.completion import any_bounds, optimum
 from bpd_exact.solving.evaluation import one_step_values
@@ -74,18 +72,22 @@ def value_bounds(
             return
     if slow and enclose:
         with stage("enclosing the value"):
-            rough = in_thread(lambda: optimum(chain, True, enough=any_bounds))
+            rough = in_thread(lambda: optimum(chain, best=True, enough=any_bounds))
         yield system.public(rough.low), system.public(rough.high)
     with stage("solving exactly for the value"):
-        found = system.public(chain.start.value(chain_values([row for (row,) in chain.rows])))
+        values = chain_values([row for (row,) in chain.rows])
+        found = system.public(chain.start.value(values))
     yield found, found
 
 
 def reached_states(mdp: MDP, policy: dict[str, str]) -> list[str]:
     """The states in which the policy acts, each after one that leads to it."""
-    order, seen = list(mdp.start), set(mdp.start)
-    for state in order:
-        for outcome in mdp.outcomes(state, policy[state]) if state in policy else ():
+    order = list(mdp.start)
+    seen = set(mdp.start)
+    for state in order:  # The list grows as states are reached.
+        if state not in policy:
+            continue
+        for outcome in mdp.outcomes(state, policy[state]):
             if outcome.next not in seen:
                 seen.add(outcome.next)
                 order.append(outcome.next)
@@ -120,7 +122,8 @@ def worst_completion(mdp: MDP, partial: Policy | None = None) -> Completion:
 
 
 def _complete(mdp: MDP, partial: Policy, best: bool) -> Completion:
-    system, fixed = system_of(mdp), numbered(mdp, partial)
+    system = system_of(mdp)
+    fixed = numbered(mdp, partial)
     solution = optimum(system.restricted(fixed.items()), best)
     picks = [fixed.get(state, pick) for state, pick in enumerate(solution.picks)]
     return Completion(named(mdp, picks), system.public(solution.low))
@@ -129,13 +132,14 @@ def _complete(mdp: MDP, partial: Policy, best: bool) -> Completion:
 def optimal_values(mdp: MDP) -> dict[str, Value]:
     """V*: the best value from each state."""
     system = system_of(mdp, everywhere=True)
-    return dict(zip(mdp.states, map(system.public, optimum(system, True).values), strict=True))
+    values = optimum(system, best=True).values
+    return dict(zip(mdp.states, map(system.public, values), strict=True))
 
 
 def optimal_action_values(mdp: MDP) -> dict[str, dict[str, Value]]:
     """Q*: for each state and action, the value of taking it once and then acting best."""
     system = system_of(mdp, everywhere=True)
-    return one_step_values(mdp, system, optimum(system, True).values)
+    return one_step_values(mdp, system, optimum(system, best=True).values)
 
 
 def count_optimal_policies(mdp: MDP) -> int:
