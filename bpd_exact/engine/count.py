@@ -4,15 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from fractions import Fraction
-from itertools import chain
 from typing import TypeAlias
 
 from bpd_exact.engine import timed
 from bpd_exact.engine.interface import TooLarge
 from bpd_exact.engine.methods.acyclic_paths import AcyclicPaths
-from bpd_exact.engine.methods.frontier.horizon import HorizonPaths, horizon_lengths
-from bpd_exact.engine.methods.frontier.lengths import lengths_of
-from bpd_exact.engine.methods.frontier.paths import PathSweep
 from bpd_exact.engine.scheduling.checkpoint import Checkpoint
 from bpd_exact.engine.scheduling.known import Known
 from bpd_exact.engine.scheduling.plan import Plan
@@ -104,7 +100,8 @@ def _counted_by_steps(plan: Plan, known: Known, checkpoint: PathName | None) -> 
             pass
         known.learn(thresholds, count.tally(), 1, timed.NAME)
         # On the unrolled model, that search has the nodes of this pass, and so would end too.
-        known.finishers |= dict.fromkeys(set(thresholds) - {*known.undecided()}, AcyclicPaths.id)
+        finished = set(thresholds).difference(known.undecided())
+        known.finishers |= dict.fromkeys(finished, AcyclicPaths.id)
         holds_work = saved and saved["tasks"] and known.undecided()  # That of other methods.
         if file and not holds_work:
             file.save([])
@@ -118,13 +115,13 @@ def possible_values(
     if timed.applies(space):
         weights = timed.timed_distribution(space, limit, table_bytes(memory_limit))
         return None if weights is None else list(map(from_flint, sorted(weights)))
-    question = Plan(space, table_bytes(memory_limit)).question
-    kind = HorizonPaths if question.coupled else PathSweep
-    if lengths := horizon_lengths(question.coupled) if question.coupled else lengths_of(question):
-        values = sorted({v for v in chain([lengths.cycling], *lengths.values) if v is not None})
-        for sweep in kind.offers(question, values) if 0 < len(values) <= limit else ():
-            if sweep.unit_bytes < question.memory:
-                return list(map(from_flint, values))
+    plan = Plan(space, table_bytes(memory_limit))
+    for kind in plan.kinds:
+        values = kind.possible_values(plan.question)
+        if not values or len(values) > limit:
+            continue
+        if any(method.unit_bytes < plan.memory for method in kind.offers(plan.question, values)):
+            return list(map(from_flint, values))
     return None
 
 
@@ -145,4 +142,7 @@ def table_bytes(megabytes: float | None) -> int:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -134,6 +134,14 @@ class Method(ABC):
         return None
 
     @classmethod
+    def possible_values(cls, question: Question) -> list[fmpq] | None:
+        """Rising numbers that include every finite value, if the method can list them at once.
+
+        A method that gives them can count at them all for about the cost of one threshold.
+        """
+        return None
+
+    @classmethod
     def offer_for_all(cls, question: Question, thresholds: Sequence[fmpq]) -> Self | None:
         """The offer that covers all these thresholds, if there is one."""
         for method in cls.offers(question, thresholds):

@@ -276,7 +276,8 @@ class TimedCount:
     """The count of a space to which this method ``applies``, at rising thresholds."""
 
     def __init__(self, space: PolicySpace, thresholds: Sequence[fmpq], memory: int) -> None:
-        self._space, self._model = space, _whole_model(space, memory // 2)
+        self._space = space
+        self._model = _whole_model(space, memory // 2)
         # Each threshold is its edge, divided by M D and by the denominator.
         scaled = [tau * self._model.unit for tau in thresholds]
         self._denominator = math.lcm(*(int(tau.q) for tau in scaled))
@@ -296,6 +297,7 @@ class TimedCount:
         return span, span[0] == span[1]
 
     def _bin(self, value: fmpz, power: fmpz) -> int:
+        """The bin of a value that is held multiplied by M D and by the ``power`` q^t."""
         whole, rest = divmod(value * self._denominator, power)
         at_most = bisect_right(self._edges, whole)
         below = at_most if rest else bisect_left(self._edges, whole)

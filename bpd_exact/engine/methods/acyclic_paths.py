@@ -53,10 +53,11 @@ class AcyclicPaths(ExactSearch[Arrival]):
         return self._step(node.paid, node.discount, self.system.rows[state][action])
 
     def key(self, node: Arrival) -> Hashable:
-        """Whole numbers hash far sooner than fractions do."""
+        # Whole numbers hash far sooner than fractions do.
         return node.state, node.paid.p, node.paid.q, node.discount.p, node.discount.q
 
     def _step(self, paid: fmpq, discount: fmpq, row: Row) -> Arrival:
+        """The arrival after one more row, given what was ``paid`` and the ``discount`` before."""
         ends = [row.value(values) for values in self._extremes]
         low, high = (self.bins.of(None if x is None else paid + discount * x) for x in ends)
         state, weight = next(iter(row.moves.items()), (-1, ZERO))

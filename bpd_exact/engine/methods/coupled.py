@@ -42,7 +42,9 @@ class CoupledSearch(Search):
             yield cls(CoupledValues(question.coupled), question.bins(thresholds))
 
     def __init__(self, values: CoupledValues, bins: Bins) -> None:
-        self._values, self._coupled, self.bins = values, values.coupled, bins
+        self.bins = bins
+        self._values = values
+        self._coupled = values.coupled
         self.name = "relaxed bounds and " + ("steps" if self._coupled.horizon else "batches")
         self.threaded = bool(self._coupled.horizon) and not values.small
 
@@ -64,14 +66,16 @@ class CoupledSearch(Search):
         span = self._span(picks, single=not free)
         settled = span[0] == span[1]
         if settled or box.policies < budget.lightest:
-            progress.dropped |= not settled
+            if not settled:
+                progress.dropped = True
             progress.tally[span] += box.policies
             return
         progress.splits += 1
-        tally = self._enumerated(picks, free, box.policies) if self._fits_a_batch(free) else None
-        if tally:
-            progress.tally.update(tally)
-            return
+        if self._fits_a_batch(free):
+            tally = self._enumerated(picks, free, box.policies)
+            if tally:
+                progress.tally.update(tally)
+                return
         choice = free[0]
         each = box.policies // sum(weights[choice])
         for pick, weight in reversed(list(enumerate(weights[choice]))):

@@ -8,6 +8,7 @@ from flint import fmpq
 
 from bpd_exact.engine.bins import Bins, Span
 from bpd_exact.engine.interface import Method, Question
+from bpd_exact.engine.methods.paths import cycle_value
 from bpd_exact.engine.methods.trees import ExactSearch
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.system import ONE, ZERO, Row, System, SystemValue
@@ -28,7 +29,9 @@ class PartialPath(NamedTuple):
 
 
 class GroupedPaths(ExactSearch[PartialPath]):
-    """A path is bounded by the best and the worst that any policy does from where it has come.
+    """The search that follows the one path of a deterministic model whose states form groups.
+
+    A path is bounded by the best and the worst that any policy does from where it has come.
 
     Most steps of a maze pay alike, and all paths that take only such *ordinary* rows have one
     value. So a path is also settled once its own picks cut it off from every other row.
@@ -93,7 +96,7 @@ class GroupedPaths(ExactSearch[PartialPath]):
             ((state, weight),) = row.moves.items()
             discount = discount * weight
             if state in arrivals:
-                return self._settled(_repeating(*arrivals[state], paid, discount))
+                return self._settled(cycle_value(*arrivals[state], paid, discount))
             arrivals[state] = paid, discount
         if ordinary and self._cut_off(state, picks, arrivals):
             return self._settled(self._ordinary_value)
@@ -134,7 +137,7 @@ def _ordinary_rows(system: System) -> tuple[SystemValue, list[list[bool]]]:
     """
     steps = Counter((row.reward, row.stop) for rows in system.rows for row in rows if row.moves)
     reward, stop = max(steps, key=steps.__getitem__, default=(ZERO, ONE))
-    value = _repeating(ZERO, ONE, reward, ONE - stop)
+    value = cycle_value(ZERO, ONE, reward, ONE - stop)
 
     def ordinary(row: Row) -> bool:
         if row.moves:
@@ -142,12 +145,3 @@ def _ordinary_rows(system: System) -> tuple[SystemValue, list[list[bool]]]:
         return value is not None and row.reward == value
 
     return value, [list(map(ordinary, rows)) for rows in system.rows]
-
-
-def _repeating(paid_then: fmpq, discount_then: fmpq, paid: fmpq, discount: fmpq) -> SystemValue:
-    """The value of a path that has come back to a state, and repeats that cycle for ever."""
-    if paid == paid_then:
-        return paid
-    if discount == discount_then:
-        return None
-    return paid_then + (paid - paid_then) / (1 - discount / discount_then)

@@ -142,10 +142,19 @@ class Paths(ExactSearch[PathPrefix]):
         """The bin of the path that has come back to an earlier state and repeats the cycle."""
         if earlier.closing is not None:
             return earlier.closing
-        lap = paid - earlier.paid
-        if discount == earlier.discount:  # Laps are not discounted, so any pay adds up for ever.
-            return self.bins.of(None if lap else paid)
-        return self.bins.of(earlier.paid + lap / (1 - discount / earlier.discount))
+        return self.bins.of(cycle_value(earlier.paid, earlier.discount, paid, discount))
+
+
+def cycle_value(paid_then: fmpq, discount_then: fmpq, paid: fmpq, discount: fmpq) -> SystemValue:
+    """The value of a path that has come back to a state, and repeats that cycle for ever.
+
+    The arguments are what it had paid, and its discount, on the first arrival and on the second.
+    """
+    if paid == paid_then:
+        return paid
+    if discount == discount_then:  # Laps are not discounted, so their pay adds up for ever.
+        return None
+    return paid_then + (paid - paid_then) / (1 - discount / discount_then)
 
 
 def _ending_in(bin: int) -> PathPrefix:

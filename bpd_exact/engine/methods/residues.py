@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -29,6 +30,9 @@ def recovered(by_prime: Sequence[Sequence[int]], primes: Sequence[int]) -> list[
     [8, 6]
     """
     product = math.prod(primes)
-    units = [(rest := product // p) * pow(rest, -1, p) for p in primes]
+    units = []  # For each prime, a number that is 1 modulo it and 0 modulo the others.
+    for prime in primes:
+        others = product // prime
+        units.append(others * pow(others, -1, prime))
     columns = zip(*by_prime, strict=True)
-    return [sum(map(int.__mul__, column, units)) % product for column in columns]
+    return [sum(map(operator.mul, column, units)) % product for column in columns]

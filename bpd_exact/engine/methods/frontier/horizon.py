@@ -31,6 +31,11 @@ class HorizonPaths(PathSweep):
             yield from cls._offers_of(by_states, thresholds, lengths)
 
     @classmethod
+    def possible_values(cls, question: Question) -> list[fmpq] | None:
+        lengths = horizon_lengths(question.coupled) if question.coupled else None
+        return lengths.finite_values() if lengths else None
+
+    @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:
         if wanted.weights.distinct <= FEW_POLICIES:
             return None

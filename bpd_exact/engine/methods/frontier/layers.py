@@ -17,7 +17,10 @@ CALL_WORK = 1 << 24  # Nodes times their residues in one call of a kernel: milli
 
 
 class Layer(NamedTuple):
-    """The row after the last node is where a kernel builds the key that it will look up."""
+    """The nodes of one layer, as a hash table from a node's key to its counts.
+
+    The row after the last node is where a kernel builds the key that it will look up.
+    """
 
     keys: NDArray[np.uint64]  # [node, word]
     slots: NDArray[Any]  # The same memory, as [node, slot].
@@ -28,7 +31,10 @@ class Layer(NamedTuple):
 
 
 class Layers:
-    """It begins with the one node ``key``, whose count is 1 modulo each prime."""
+    """The present layer of a sweep, and a spare one in which the next is built.
+
+    The first layer has the one node ``key``, whose count is 1 modulo each prime.
+    """
 
     def __init__(self, key: NDArray[Any], primes: Sequence[int], columns: int, memory: int) -> None:
         self.moduli = np.tile(np.array(primes, np.uint32), columns)

@@ -7,6 +7,7 @@ it stops, loops for ever or starts afresh.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from flint import fmpq
@@ -31,13 +32,21 @@ class PathEdge(NamedTuple):
 
 
 class Lengths(NamedTuple):
-    """A policy follows ``edges`` from ``first``, and takes an exit or else is worth ``cycling``."""
+    """A system as a graph in which a policy's value follows from its path's length and end.
+
+    A policy follows ``edges`` from ``first``, and takes an exit or else is worth ``cycling``.
+    """
 
     first: int
     edges: list[PathEdge]
     exits: list[PathEdge]
     values: list[list[SystemValue]]  # [kind of end][length]
     cycling: SystemValue
+
+    def finite_values(self) -> list[fmpq]:
+        """The distinct finite values among those of the paths and the cycles, in rising order."""
+        every = chain([self.cycling], *self.values)
+        return sorted({value for value in every if value is not None})
 
 
 class _Measure(NamedTuple):
@@ -109,7 +118,8 @@ def _path_value(paid: fmpq, discount: fmpq, end: _End) -> SystemValue:
     """The first state's value, if edges that pay and discount so much lead to this end."""
     if end.returning is None:
         return None
-    lap, again = paid + discount * end.reward, discount * end.returning
+    lap = paid + discount * end.reward
+    again = discount * end.returning
     if not lap:
         return ZERO
     return None if again == ONE else lap / (1 - again)
@@ -142,7 +152,8 @@ def _measured_by_discount(edges: Sequence[Row]) -> _Measure | None:
     if not step.stop or any(row.reward * step.stop != step.reward * row.stop for row in edges):
         return None
     exponents: dict[fmpq, int] = {}
-    power, least = 1 - step.stop, 1 - max(row.stop for row in edges)
+    power = 1 - step.stop
+    least = 1 - max(row.stop for row in edges)
     while power >= least and len(exponents) < LONGEST:
         exponents[power] = len(exponents) + 1
         power *= 1 - step.stop

@@ -146,9 +146,9 @@ def _beam(graph: Graph, successors: Graph, seeds: list[int]) -> list[list[int]]:
     before = [sum(bit[s] for s in graph[t] if t in successors[s]) for t in states]
 
     def extended(prefix: _Prefix, state: int) -> _Prefix:
-        fixed = prefix.fixed | 1 << state
-        frontier = prefix.frontier | 1 << state
-        for other in states_in(frontier & (after[state] | 1 << state)):
+        fixed = prefix.fixed | (1 << state)
+        frontier = prefix.frontier | (1 << state)
+        for other in states_in(frontier & (after[state] | (1 << state))):
             if not before[other] & ~fixed:
                 frontier ^= 1 << other
         beyond = (prefix.beyond | after[state]) & ~fixed

@@ -22,7 +22,7 @@ from bpd_exact.engine.methods.residues import residues
 
 
 class PathSweep(FrontierSweep):
-    """Its numbers are the weights of the paths of each kind of end and each length."""
+    """The frontier sweep that weighs the simple paths of each kind of end and each length."""
 
     id = "path-sweep"
     name = "frontier sweep of paths"
@@ -32,6 +32,11 @@ class PathSweep(FrontierSweep):
         lengths = lengths_of(question)
         if lengths:
             yield from cls._offers_of(question, thresholds, lengths)
+
+    @classmethod
+    def possible_values(cls, question: Question) -> list[fmpq] | None:
+        lengths = lengths_of(question)
+        return lengths.finite_values() if lengths else None
 
     @classmethod
     def members(cls, question: Question, wanted: Wanted) -> Members | None:

@@ -19,7 +19,7 @@ OFFERED_EXCESS, TRIED_EXCESS = 100, 4
 
 
 class FrontierSweep(Computation):
-    """Step i gives some whole numbers modulo prime i."""
+    """A computation that sweeps a frontier. Step i gives its whole numbers modulo prime i."""
 
     threaded = True
     columns: int  # The residues that a node holds for each prime.

@@ -22,8 +22,8 @@ from bpd_exact.engine.methods.reachability import Ties, safe_actions, ties_at
 from bpd_exact.engine.methods.residues import residues
 from bpd_exact.model.loops import approach
 
-START = -1
-MASK_BITS = 31
+START = -1  # Stands for the start, as one more state.
+MASK_BITS = 31  # The most unfixed states, and the most slots, that a mask can hold.
 PILOTS = 4  # The narrowest orders that are tried.
 QUICK = 3.0  # Seconds. Another pilot might take longer than such a sweep.
 
@@ -43,7 +43,7 @@ class Fixing(NamedTuple):
 
 
 class TieSweep(FrontierSweep):
-    """Its one number is how many partial policies of the swept states tie."""
+    """The frontier sweep that counts the partial policies of the swept states that tie."""
 
     id = "tie-sweep"
     name = "frontier sweep of ties"

@@ -23,7 +23,7 @@ from bpd_exact.runtime.jit import kernel
 
 Floats = NDArray[np.float64]
 
-LATER_POLICIES = 1 << 10
+LATER_POLICIES = 1 << 10  # The most policies of the later states.
 AT_ONCE = 1 << 15  # Policies, whose regrets should stay in the processor's cache.
 CELLS = 1 << 16  # In the reach.
 SLACK = 16  # A computed regret errs by far less than so small a part of a cell.
@@ -43,7 +43,10 @@ def _add_shares(regrets: Floats, earlier: Floats, later: Floats, shares: Floats)
 
 
 class AcyclicBlock:
-    """It keeps its progress when it is stopped, and one histogram serves every grid."""
+    """The enumeration in floats of an acyclic block's regrets.
+
+    It keeps its progress when it is stopped, and one histogram serves every grid.
+    """
 
     @staticmethod
     def of(question: Question, reach: fmpq) -> "AcyclicBlock | None":
@@ -58,7 +61,8 @@ class AcyclicBlock:
         if table_bytes > question.memory:
             return None
         best = [value for value in question.best.values if value is not None]
-        regrets, cell = system.shaped(best).negated().on(order), reach / CELLS
+        regrets = system.shaped(best).negated().on(order)
+        cell = reach / CELLS
         lightest = math.prod(min(row.copies for row in rows) for rows in system.rows)
         largest = max((row.reward for rows in regrets.rows for row in rows), default=ZERO)
         if largest > LARGEST_REGRET * cell or lightest < LIGHTEST_SHARE * system.policies:
@@ -100,6 +104,7 @@ class AcyclicBlock:
                 weights.append(-(-policies * top * (whole - 1) // (bottom * whole)))
             else:
                 weights.append(policies * top * (whole + 1) // (bottom * whole))
+        # Just beyond the end of each cell, or else just before its beginning.
         places = SLACK * (occupied + 1) + 1 if up else np.maximum(SLACK * occupied - 1, 0)
         return Histogram(self._cell / SLACK, places, np.array(weights, object))
 

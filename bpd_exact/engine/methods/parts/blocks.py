@@ -1,7 +1,6 @@
 """The exact values of blocks: small ones are enumerated, and mazes are swept."""
 
 import math
-from itertools import chain
 
 from flint import fmpq
 
@@ -17,7 +16,7 @@ from bpd_exact.model.system import System
 from bpd_exact.solving.reduction import reduce
 
 SMALL_POLICIES = 1 << 13  # Distinct ones, in a block that is enumerated: 0.2 s or so.
-ALL_SMALL_POLICIES = 1 << 17  # The same for all such blocks together.
+ALL_SMALL_POLICIES = 1 << 17  # Distinct policies, in all enumerated blocks together.
 FLOAT_STATES, FLOAT_POLICIES = 64, 1 << 31  # In an acyclic block that is enumerated in floats.
 MOST_LARGE_BLOCKS = 64
 LEAST_GAIN = 1 << 10  # A large block must have so many times fewer policies than the whole model.
@@ -69,8 +68,7 @@ class SweptBlock:
         lengths = lengths_of(question)
         if lengths is None:
             return None
-        possible = chain([lengths.cycling], *lengths.values)
-        values = sorted({value for value in possible if value is not None})
+        values = lengths.finite_values()
         for sweep in PathSweep.offers(question, values):
             if isinstance(sweep, FrontierSweep) and sweep.unit_bytes < memory:
                 return SweptBlock(values, sweep, reduced.factor)
@@ -86,5 +84,9 @@ class SweptBlock:
         for first in steps[::batch]:
             results.update(self._sweep.run(steps[first : first + batch], memory))
         tally = self._sweep.tally(results)
-        ties = ((value, tally[2 * i + 1, 2 * i + 1]) for i, value in enumerate(self.values))
-        return from_pairs([(value, self._factor * tied) for value, tied in ties if tied])
+        pairs = []
+        for i, value in enumerate(self.values):
+            tie = 2 * i + 1  # The bin of the threshold itself.
+            if tally[tie, tie]:
+                pairs.append((value, self._factor * tally[tie, tie]))
+        return from_pairs(pairs)

@@ -68,9 +68,10 @@ class _Divided(NamedTuple):
 
 
 class RoundedParts(Computation):
-    """Each step rounds every regret up and down, on a grid four times as fine as the last.
+    """Bounds on a count by parts, from regrets that are rounded up and down onto a grid.
 
-    It gives the policies that are surely below each threshold, and then those surely above.
+    Each step has a grid four times as fine as the last. It gives the policies that are surely below
+    each threshold, and then those surely above.
     Thresholds that are nearer to the worst value are counted in the negated model.
     """
 
@@ -133,12 +134,9 @@ class RoundedParts(Computation):
         whole = self._model.decomposition.root.policies
         factor = self._policies // whole
         for step in steps:
-            nearer = rounding.histogram(self._cells[step], up=True).running(
-                regrets, inclusive=False
-            )
-            within = rounding.histogram(self._cells[step], up=False).running(
-                regrets, inclusive=True
-            )
+            cells = self._cells[step]
+            nearer = rounding.histogram(cells, up=True).running(regrets, inclusive=False)
+            within = rounding.histogram(cells, up=False).running(regrets, inclusive=True)
             farther = [max(whole - policies, 0) for policies in within]
             sides = [*nearer, *farther] if self._from_worst else [*farther, *nearer]
             yield step, [factor * policies for policies in sides]
@@ -163,7 +161,8 @@ class RoundedParts(Computation):
 
         with self._lock:
             if self._prepared is None:
-                model, sign = (self._model.negated(), -1) if self._from_worst else (self._model, 1)
+                model = self._model.negated() if self._from_worst else self._model
+                sign = -1 if self._from_worst else 1
                 ranges = model.ranges()
                 assert ranges is not None  # The offer found the same values finite.
                 regrets = [ranges.best[-1] - sign * tau for tau in self.bins.thresholds]
@@ -189,7 +188,10 @@ def _model(question: Question, decomposition: Decomposition | None) -> _Divided 
 
 
 def _with_threshold(question: Question, system: System) -> _Divided | None:
-    """The same with a threshold put in. Large arms of one start state are left to the cuts."""
+    """The decomposition, with its blocks, of a system in which a threshold has been put.
+
+    Large arms of one start state are left to the cuts.
+    """
     decomposition = decomposed(system, THOROUGH_WORK)
     if decomposition and len(system.start.moves) == 1 and blocks.large_blocks(decomposition):
         return None

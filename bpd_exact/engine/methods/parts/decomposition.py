@@ -96,12 +96,12 @@ class Decomposition:
 
     def negated(self) -> "Decomposition":
         """The decomposition of the system with every reward negated."""
-        subproblems = [
-            each._replace(system=each.system.negated())
-            if isinstance(each, Block)
-            else _negated(each)
-            for each in self.subproblems
-        ]
+        subproblems: list[Subproblem] = []
+        for each in self.subproblems:
+            if isinstance(each, Block):
+                subproblems.append(each._replace(system=each.system.negated()))
+            else:
+                subproblems.append(_negated(each))
         return Decomposition(subproblems, _negated(self.root), -self.endless)
 
 
@@ -146,11 +146,14 @@ class _Conditioning:
     """Finds the subproblems of one component, numbered at first in the order of their discovery."""
 
     def __init__(self, graph: ChoiceGraph, component: Sequence[int], spare_work: int) -> None:
-        self._graph, self._futures = graph, graph.futures(component)
+        self._graph = graph
+        self._futures = graph.futures(component)
         rows = [graph.rows[state] for choice in component for state in graph.members[choice]]
-        self._mixtures, self._conditioned = 0, set[int]()
+        self._mixtures = 0
+        self._conditioned: set[int] = set()  # The choices of those mixtures.
         self._usual_work = WORK_PER_MOVE * _size(rows)
-        self._work, self.spare_work = 0, spare_work
+        self._work = 0
+        self.spare_work = spare_work
         self._numbers: dict[Hashable, int] = {}
         self._arrivals: list[Arrivals] = []
 
@@ -205,7 +208,8 @@ class _Conditioning:
         for pick, own in enumerate(graph.rows[choice]):
             reward, onward = ZERO, dict(arrivals)
             for state in arrivals.keys() & graph.members[choice]:
-                row, arriving = graph.rows[state][pick], onward.pop(state)
+                row = graph.rows[state][pick]
+                arriving = onward.pop(state)
                 reward += arriving * row.reward
                 for target, weight in row.moves.items():
                     onward[target] = onward.get(target, ZERO) + arriving * weight
@@ -218,7 +222,8 @@ class _Conditioning:
         groups: list[tuple[int, list[int]]] = []  # The future of each, and its states.
         covered = 0
         for state in arrivals:
-            future, states = self._futures[self._graph.choice_of[state]], [state]
+            future = self._futures[self._graph.choice_of[state]]
+            states = [state]
             if future & covered:
                 meeting = [group for group in groups if group[0] & future]
                 groups = [group for group in groups if not group[0] & future]
@@ -239,6 +244,7 @@ class _Conditioning:
         return Part(scale, self._numbers[key])
 
     def _spend(self, work: int) -> None:
+        """Account for some work, which comes out of the spare work once subproblems multiply."""
         self._work += work
         repeating = self._mixtures > MIXTURES_PER_CHOICE * len(self._conditioned)
         if repeating or self._work > self._usual_work:

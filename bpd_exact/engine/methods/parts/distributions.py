@@ -99,7 +99,10 @@ def sums_below(
     ranges: list[tuple[Any, Any]] = []  # A sum is below a mark, or above, if it is outside these.
     for mark in marks:
         place = (mark - lattice.least) / lattice.step
-        ranges.append((int(place.ceil()), int(place.floor())) if lattice.integral else (place,) * 2)
+        if lattice.integral:
+            ranges.append((int(place.ceil()), int(place.floor())))
+        else:
+            ranges.append((place, place))
     if by_polynomials and lattice.integral:
         totals = [fmpz(0), *accumulate(_product(lattice.parts))]
         ends = [end for first, last in ranges for end in (first, last + 1)]

@@ -15,8 +15,8 @@ from bpd_exact.model.system import Row, System
 from bpd_exact.runtime.deadline import check
 from bpd_exact.solving.elimination import leaving, substituted
 
-OPERATIONS_PER_STEP = 64
-PROBES = 32
+OPERATIONS_PER_STEP = 64  # Of an elimination, which count as much as one leaf of the tree.
+PROBES = 32  # The random policies that ``branches_past`` follows.
 
 
 class _Fixing(NamedTuple):

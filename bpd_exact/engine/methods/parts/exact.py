@@ -116,9 +116,12 @@ class Parts(Computation):
     def _planned(
         cls, question: Question, decomposition: Decomposition, thresholds: Sequence[fmpq]
     ) -> "Parts | None":
+        """The method for a decomposition, unless its blocks or its lists are out of reach."""
         sweeps = cls._sweeps_for(question, decomposition)
-        listed = None if sweeps is None else blocks.enumerated(decomposition)
-        if sweeps is None or listed is None:
+        if sweeps is None:
+            return None
+        listed = blocks.enumerated(decomposition)
+        if listed is None:
             return None
         method = cls(question, question.bins(thresholds), decomposition, listed, sweeps)
         if method.seconds > WORTH_A_TRIAL and not sweeps:
@@ -192,7 +195,7 @@ class Parts(Computation):
 
 
 class ThoroughParts(Parts):
-    """The same with more patience, for a count that has proved slow. It also sweeps mazes."""
+    """``Parts`` with more patience, for a count that has proved slow. It also sweeps mazes."""
 
     id = "thorough-parts"
     spare_work = THOROUGH_WORK

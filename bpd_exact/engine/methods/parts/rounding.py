@@ -64,13 +64,17 @@ class Rounding:
             if number not in reaches:
                 continue
             width = self._ranges.best[number] - self._ranges.worst[number]
-            reaches[number] = min(reaches[number], width) or width or ONE
+            reaches[number] = min(reaches[number], width)
+            if not reaches[number]:  # A grid needs a positive reach, and a longer one does no harm.
+                reaches[number] = width or ONE
             subproblem = subproblems[number]
             if isinstance(subproblem, Block):
                 continue
             for branch in subproblem.branches:
                 left = reaches[number] - self._ranges.regret(number, branch)
-                for scale, part in branch.parts if left >= 0 else ():
+                if left < 0:
+                    continue
+                for scale, part in branch.parts:
                     reaches[part] = max(reaches.get(part, ZERO), left / scale)
         return reaches
 

@@ -31,7 +31,10 @@ class _Pass:
 
 
 class SearchedBlock:
-    """A finer grid gets more thresholds and more boxes. A search that was stopped goes on."""
+    """The histograms of a block that only a search can count.
+
+    A finer grid gets more thresholds and more boxes. A search that was stopped goes on.
+    """
 
     def __init__(self, question: Question, best: fmpq, reach: fmpq) -> None:
         self._question, self._best, self._reach = question, best, reach
@@ -48,7 +51,8 @@ class SearchedBlock:
             counting.tally.update(progress.tally)
             counting.open = progress.open
         # Threshold i is at the regret intervals - i. Bin 0 lies beyond the reach.
-        intervals, pairs = counting.intervals, []
+        intervals = counting.intervals
+        pairs = []
         for (low, high), policies in counting.tally.items():
             if up and low > 0:
                 pairs.append((intervals - (low - 1) // 2, policies))
