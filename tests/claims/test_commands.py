@@ -152,6 +152,7 @@ def test_replay_recomputes_a_file_of_the_first_format(change, status):
     assert result.exception is None or isinstance(result.exception, SystemExit)
 
 
+@pytest.mark.slow
 def test_the_report_is_the_same_wherever_it_is_computed():
     distributed = pytest.importorskip("distributed")
     line = (
@@ -170,6 +171,7 @@ def test_the_report_is_the_same_wherever_it_is_computed():
     assert not Path(".hypothesis").exists()
 
 
+@pytest.mark.slow
 def test_a_refutation_drops_the_rest_of_a_shared_scope():
     program = [sys.executable, "-c", "from proofs_check.cli.main import main; main()"]
     line = "claims gpd-ties --stage scope --scope states=3 --jobs 2"

@@ -123,7 +123,9 @@ def every_kind(case, pi, mixed, f, near):
     yield Comparison("those away", sum(away), "<", "four", 4)
 
 
-@pytest.mark.parametrize("stage", ["families", "scope", "random"])
+@pytest.mark.parametrize(
+    "stage", ["families", "scope", pytest.param("random", marks=pytest.mark.slow)]
+)
 def test_parameters_shrink_with_the_model_and_replay(stage, tmp_path):
     campaign = check_claims([every_kind], stages=[stage])
     trial, comparison = campaign.findings[0].counterexample
@@ -146,6 +148,7 @@ def test_parameters_shrink_on_a_given_model():
     assert sorted(finding.counterexample.trial.parameters["f"].values()) == [0] * 29 + [1]
 
 
+@pytest.mark.slow
 def test_the_climb_moves_the_parameters():
     @claim("not-all", cases=cases(max_states=3), parameters={"f": state_functions(range(5))})
     def not_all(case, f):

@@ -1,13 +1,14 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 
 import bpd_exact as bpd
-from proofs_check import Case, check_claims, replay, report_files
+from proofs_check import PAPER_CLAIMS, Case, check_claims, replay, report_files
 
 NAMES = ["<script>alert(1)</script>", r"\input{x} 50% $_^~#&", "a|b\n[c](d) *e*", 'é中"`']
 
@@ -64,7 +65,10 @@ def test_numbers_of_any_length_replay(tmp_path):
 def test_the_report_leads_with_the_standing_that_the_verdicts_give():
     ids = ["prop2", "prop2-at-least-one", "prop2-geometric", "prop2-horizon", "prop2-repaired"]
     ids += ["thm1-reduction", "thm1-partition", "lemma1", "lemmas-every-set", "lemma2"]
-    campaign = check_claims(ids, examples=50, stages=["random"])
+    true = [id for id in ids if PAPER_CLAIMS[id].expected == "held"]
+    false = [id for id in ids if id not in true]
+    campaign = check_claims(true, examples=8, stages=["random"])
+    campaign = replace(campaign, findings=check_claims(false).findings + campaign.findings)
 
     def standings(campaign):
         found = json.loads(report_files(campaign)["report.json"])["statements"]

@@ -43,6 +43,7 @@ def test_families_refute_what_random_models_miss(name, states, tmp_path):
     assert replay(path, claims=[conjecture]).failure == finding.counterexample.comparison
 
 
+@pytest.mark.slow
 def test_the_climb_goes_beyond_the_random_models():
     @claim("few-values", cases=cases(max_actions=2))
     def few_values(case):

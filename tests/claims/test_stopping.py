@@ -75,7 +75,11 @@ UNFINISHED = ("untested", ["the run was stopped before this was finished"])
 
 @pytest.mark.parametrize(
     ("jobs", "number", "reason"),
-    [(1, signal.SIGINT, "Ctrl-C"), (2, signal.SIGINT, "Ctrl-C"), (2, signal.SIGTERM, "SIGTERM")],
+    [
+        (1, signal.SIGINT, "Ctrl-C"),
+        pytest.param(2, signal.SIGINT, "Ctrl-C", marks=pytest.mark.slow),
+        pytest.param(2, signal.SIGTERM, "SIGTERM", marks=pytest.mark.slow),
+    ],
 )
 def test_a_signal_leaves_the_verdicts_reached_and_no_worker(jobs, number, reason):
     process = started(f"{CLAIMS} --jobs {jobs} --report out")
@@ -91,6 +95,7 @@ def test_a_signal_leaves_the_verdicts_reached_and_no_worker(jobs, number, reason
         os.kill(int(next(Path().glob("*.pid")).stem), 0)
 
 
+@pytest.mark.slow
 def test_a_time_limit_needs_no_model_and_progress_is_shown():
     result = run(f"{CLAIMS} --jobs 1 --time-limit 2.5")
     assert (result.exit_code, verdicts(result.stdout)["endless"]) == (3, UNFINISHED)
@@ -125,6 +130,7 @@ def test_a_replay_that_is_stopped_gives_no_verdict(claim):
     assert "while replaying the counterexample" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_stops_the_run():
     pytest.importorskip("distributed")
     program = (

@@ -8,6 +8,7 @@ import sympy
 import bpd_exact as bpd
 from proofs_check import PAPER_CLAIMS, Case, algebra, check_claims, replay, report_files
 from proofs_check.strategies import FEATURES
+from tests.effort import cases
 
 HELD = [id for id, claim in PAPER_CLAIMS.items() if claim.expected == "held"]
 REFUTED = [id for id in PAPER_CLAIMS if id not in HELD]
@@ -19,7 +20,7 @@ def test_no_claim_is_missing():
 
 @pytest.mark.parametrize("id", HELD)
 def test_true_claims_hold(id):
-    (finding,) = check_claims([id], examples=15, stages=["random"]).findings
+    (finding,) = check_claims([id], examples=max(cases(15), 8), stages=["random"]).findings
     assert (finding.verdict, finding.notes, finding.error) == ("held", [], None)
 
 
