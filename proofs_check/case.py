@@ -82,7 +82,7 @@ class Case:
         vars(self).update(mdp=mdp, tau=checked.tau, order=checked.order, time_limit=time_limit)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {f.name: vars(self)[f.name] for f in dataclasses.fields(self)}
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
 
     def __repr__(self) -> str:
         return f"<Case: {self.mdp!r} at tau {brief(self.tau)}>"

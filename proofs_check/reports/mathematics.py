@@ -10,8 +10,8 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable
 
-MATHEMATICS = re.compile(r"(?<!\\)(\$\$?)((?:\\.|[^\\$])+)\1(?!\d)")
-"""No digit follows the closing sign, so that "from $5 to $6" is text."""
+MATHEMATICS = re.compile(r"(?<!\\)(\$\$?)(?!\d[^$]*\s\$)((?:\\.|[^\\$])+)\1(?!\d)")
+"""Prices are text: no digit follows the closing sign, and "$5 or $" is no formula."""
 
 TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
 

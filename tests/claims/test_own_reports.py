@@ -12,10 +12,11 @@ from click.testing import CliRunner
 from hypothesis import strategies as st
 
 import bpd_exact as bpd
-from proofs_check import Case, Comparison, check_claims, claim, policies, report_files
+from proofs_check import Case, Comparison, check_claims, claim, load_plugin, policies, report_files
 from proofs_check.cli.main import main
 from proofs_check.reports import formulas
 
+PLUGIN = Path(__file__).parents[2] / "benchmarks" / "conjectures.py"
 READ = ("report.html", "report.md", "counterexamples/mine.tex")
 NAMES = [r"$\input{x}$", "<script>s_1</script>"]
 STATEMENT = r"If $\gamma < 1$, then $\|V^{\pi}\|_\infty \le \frac{1}{1-π}$: 5% of \$1 <b>."
@@ -118,7 +119,15 @@ def test_no_formula_makes_a_tag_of_its_own(formula):
 
 
 def test_prices_are_not_mathematics():
-    assert formulas.latex_statement("from $5 to $6") == r"from \$5 to \$6"
+    assert formulas.latex_statement("from $5 to $6, or $2x$") == r"from \$5 to \$6, or $2x$"
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_report_on_parameters():
+    mine = [each for each in load_plugin(PLUGIN) if each.id in ("simulation", "visited-states")]
+    options = {"stages": ["scope", "targeted"], "scope": "states=1,end=true", "examples": 6}
+    here, shared = (report_files(check_claims(mine, jobs=jobs, **options)) for jobs in (1, 2))
+    assert here == shared and "with pi, near drawn anew" in here["report.md"]
 
 
 @pytest.mark.parametrize(("cases", "words"), [(10, "held"), (11, "held (mostly vacuous)")])
@@ -138,8 +147,7 @@ def test_held_says_when_over_nine_cases_in_ten_were_vacuous(cases, words):
 
 def test_the_commands_take_a_title_and_show_the_parameters(tmp_path):
     def run(*words):
-        plugin = Path(__file__).parents[2] / "benchmarks" / "conjectures.py"
-        return CliRunner().invoke(main, [*map(str, words), "--plugin", str(plugin)])
+        return CliRunner().invoke(main, [*map(str, words), "--plugin", str(PLUGIN)])
 
     line = ["claims", "old-occupancy", "--jobs", 1, "--title", "Lemma 6.1"]
     printed = run(*line, "--report", tmp_path).stdout
