@@ -10,7 +10,7 @@ import pytest
 from hypothesis.internal.conjecture import engine
 
 import bpd_exact as bpd
-from bpd_exact.engine import bins
+from bpd_exact.engine import count as engine_count
 from bpd_exact.estimators import additive as additive_estimator
 from bpd_exact.estimators import telescoping as telescoping_estimator
 from bpd_exact.estimators.classifier import Classifier
@@ -65,8 +65,13 @@ def scaled(factor):
     return lambda found: dataclasses.replace(found, gpd=found.gpd * factor)
 
 
-TIES_ARE_GOOD = altered(bins.Bins, "of", lambda i: i + i % 2)
-SIDES_SWAPPED = wrapped(bins.Bins, "of", lambda true, self, value: self.last - true(self, value))
+def miscounted(change):
+    """A fault in every count of the engine, whichever method made it."""
+    return altered(engine_count, "_counted", lambda c: dataclasses.replace(c, **change(c)))
+
+
+TIES_ARE_GOOD = miscounted(lambda c: {"equal": 0, "above": c.equal + c.above})
+SIDES_SWAPPED = miscounted(lambda c: {"below": c.above, "above": c.below})
 HEAVIER_ITEMS = wrapped(reductions, "subset_sum", lambda true, u: true([max(u), *u[1:]]))
 
 FAULTS = {
