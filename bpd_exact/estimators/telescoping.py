@@ -26,6 +26,7 @@ EPSILON = Fraction(1, 4)
 
 
 def telescoping(mdp: MDP, tau: Fraction, run: Run) -> Estimate:
+    """Estimate GPD as a product of ratios. A run with too few samples gives no guarantee."""
     ladder = Ladder(mdp, tau, compare=">")
     with stage("finding the best value"):
         possible = ladder.contains({}, 0)
@@ -51,8 +52,9 @@ def telescoping(mdp: MDP, tau: Fraction, run: Run) -> Estimate:
             rounds += 1
             advance(rounds / (each * repeats))
 
-    epsilon = run.epsilon or (root_above(Fraction(scale, each)) if run.samples else EPSILON)
-    if guaranteed := rounds == each * repeats and epsilon < 1:
+    epsilon = root_above(Fraction(scale, each)) if run.samples else run.epsilon or EPSILON
+    guaranteed = rounds == each * repeats and epsilon < 1
+    if guaranteed:
         gpd = statistics.median(_product(some, each) for some in hits)
         interval = gpd / (1 + epsilon), min(gpd / (1 - epsilon), Fraction(1))
         guaranteed = gpd > 0  # GPD is known to be positive.

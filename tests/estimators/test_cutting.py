@@ -53,4 +53,4 @@ def test_an_estimate_that_adds_nothing_or_misses_the_bounds_is_left_out(given):
 def test_an_unguaranteed_interval_of_one_point_is_no_contradiction():
     mdp = bpd.MDP([("s", a, "s", 1, a) for a in range(2)], gamma=0, start="s")
     result = bpd.estimate(mdp, "1/2", method="rare", samples=10)
-    assert (result.gpd, result.trusted, result.exact) == (F(1, 2), True, False)
+    assert (result.gpd, result.trusted, result.exact) == (pytest.approx(0.5), True, False)

@@ -113,8 +113,8 @@ def test_known_densities_are_found_on_either_side(name, tau, gpd, sampler):
 
 def test_a_seed_fixes_the_result():
     first, again, other = (
-        bpd.estimate(bpd.load("grid"), 0.6, method="rare", samples=8, seed=seed)
-        for seed in (1, 1, 2)
+        bpd.estimate(bpd.load("grid"), 0.6, method="rare", samples=8, seed=seed, jobs=jobs)
+        for seed, jobs in [(1, 1), (1, 2), (2, 2)]
     )
     assert first == again
     assert first.gpd != other.gpd

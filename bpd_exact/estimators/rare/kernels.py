@@ -110,7 +110,7 @@ def _eliminate(
                 if leaving:
                     scale = 1 / leaving
                 else:
-                    gain, loss, stop = ENDLESS * (gain > 0), ENDLESS * (loss > 0), 1.0
+                    gain, loss, stop = _for_ever(gain), _for_ever(loss), 1.0
         for i in range(size):
             if listed[i] != state:
                 targets[move], weights[move] = listed[i], sums[listed[i]] * scale
@@ -120,6 +120,12 @@ def _eliminate(
         pays[row, GAIN], pays[row, LOSS], pays[row, STOP] = gain * scale, loss * scale, stop * scale
     work[0] += operations + 20
     return top + 2 * count
+
+
+@inlined
+def _for_ever(amount: float) -> float:
+    """What an amount comes to when it is paid again and again."""
+    return ENDLESS if amount > 0 else 0.0
 
 
 @inlined
@@ -173,7 +179,7 @@ def sweep(
             for action in range(start - block):
                 gain, loss, stop = pays[block + action]
                 if not stop:
-                    gain, loss, stop = ENDLESS * (gain > 0), ENDLESS * (loss > 0), 1.0
+                    gain, loss, stop = _for_ever(gain), _for_ever(loss), 1.0
                 gain = pays[start, GAIN] + _part(share, gain / stop)
                 loss = pays[start, LOSS] + _part(share, loss / stop)
                 logarithm, weight = _height(tilt, gain - loss), copies[first[state] + action]
@@ -190,6 +196,7 @@ def sweep(
 
 @inlined
 def _height(tilt: Tilt, value: float) -> float:
+    """The logarithm of the tilt at a value."""
     values, logarithms = tilt
     i = int(np.searchsorted(values, value, side="right"))
     if i == 0 or i == len(values):
@@ -208,6 +215,7 @@ def _bernoulli(uniform: float, chance: float) -> tuple[bool, float]:
 
 @inlined
 def _part(share: float, amount: float) -> float:
+    """A product that is 0 only if a factor is."""
     return max(share * amount, TINY) if share and amount else 0.0
 
 
@@ -325,4 +333,5 @@ def walk_on(
 
 @compiled
 def verdicts(stack: RowStack, gains: Floats, losses: Floats, tau: float, ties: bool) -> Indices:
+    """The verdict on each value. It takes a stack only to be called like the other kernels."""
     return np.array([verdict(gains[i], losses[i], tau, ties) for i in range(len(gains))])

@@ -1,5 +1,6 @@
 """The policies that are sought, as floats for the kernels and exactly for near ties."""
 
+import copy
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TypeVar
@@ -40,8 +41,13 @@ class Target:
         self.system, (moved,) = centred(
             system if good else system.negated(), [sign * to_flint(tau)]
         )
-        size = min(max(abs(moved), fmpq(*TINY.as_integer_ratio())), fmpq(int(ENDLESS**0.5)))
-        self.tau = 0.0 if not moved else float(size if moved > 0 else -size)
+        self.tau = _within_range(moved)
+
+    def spending(self, spend: Callable[[int], None]) -> "Target":
+        """The same target, whose work is told to another function."""
+        other = copy.copy(self)
+        other.spend = spend
+        return other
 
     def weight_sought(
         self,
@@ -68,6 +74,14 @@ class Target:
         return work
 
 
+def _within_range(tau: fmpq) -> float:
+    """The nearest float of the same sign that is neither too tiny nor too large for the kernels."""
+    if not tau:
+        return 0.0
+    size = float(min(max(abs(tau), fmpq(*TINY.as_integer_ratio())), fmpq(int(ENDLESS**0.5))))
+    return size if tau > 0 else -size
+
+
 def call(kernel: Callable[..., T], stack: RowStack, *arguments: object) -> T:
     """Run a kernel. If it must compile first or may take long, the deadline can abandon it."""
     if len(stack.pivots) <= QUICK_STATES and getattr(kernel, "signatures", None):
@@ -80,6 +94,7 @@ def call(kernel: Callable[..., T], stack: RowStack, *arguments: object) -> T:
 
 
 def stack_of(system: System) -> RowStack:
+    """A system's rows in floats, with room above them for those that elimination derives."""
     table, states = FloatSystem.of(system), len(system.rows)
     reward, moves = table.rows.reward, table.rows.moves
     stop = rounded(row.stop for rows in [*system.rows, [system.start]] for row in rows)
@@ -101,3 +116,14 @@ def stack_of(system: System) -> RowStack:
     stack.targets[: moves.nnz], stack.weights[: moves.nnz] = moves.indices, moves.data
     stack.pays[: len(reward)] = np.column_stack([reward.clip(0), (-reward).clip(0), stop])
     return stack
+
+
+def copied(stack: RowStack) -> RowStack:
+    """A stack with the same model and no derived rows, for another thread."""
+    rows = stack.first[-1] + 1
+    moves = stack.ends[rows]
+    other = RowStack(stack.first, *(np.empty_like(array) for array in stack[1:]))
+    other.ends[: rows + 1], other.pays[:rows] = stack.ends[: rows + 1], stack.pays[:rows]
+    other.targets[:moves], other.weights[:moves] = stack.targets[:moves], stack.weights[:moves]
+    other.sums[:], other.work[:] = 0, 0
+    return other

@@ -5,13 +5,14 @@ A policy's weight is its uniform probability over the probability that the walk 
 and the mean weight is unbiased. Pilot walks adapt the proposal to the actions that carry weight.
 """
 
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bpd_exact.estimators.rare.kernels import MISSED, Walk, complete, greedy_rows, walk_on
-from bpd_exact.estimators.rare.target import SLICE, Target, call, stack_of
+from bpd_exact.estimators.rare.target import SLICE, Target, call, copied, stack_of
 from bpd_exact.model.loops import end_components
 from bpd_exact.model.system import END, System
 from bpd_exact.solving.floats import TINY, Floats, Indices
@@ -24,7 +25,9 @@ PRIOR = 20  # The weight, in walks, at which an action learns as much from itsel
 MAX_DRAWS = 500
 
 
-class Drawn(NamedTuple):
+class WalkEnd(NamedTuple):
+    """What one finished walk gave."""
+
     verdict: int
     log_weight: float
     policy: Indices
@@ -33,6 +36,8 @@ class Drawn(NamedTuple):
 
 
 class Walking:
+    """The sampler for deterministic models, and for plateaus of equal values."""
+
     name = "walking"
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
@@ -41,9 +46,9 @@ class Walking:
         # that ends the episode. No policy draws it: it only keeps completions optimistic.
         system = target.system
         idle = {s for part in end_components(system.rows, lambda r: not r.reward) for s in part}
-        rows = [
-            [*some, *[END._replace(copies=0)] * (s in idle)] for s, some in enumerate(system.rows)
-        ]
+        rows = [list(some) for some in system.rows]
+        for state in idle:
+            rows[state].append(END._replace(copies=0))
         self._stack = stack_of(System(system.start, rows))
         self._first, self._widths = self._stack.first[:-1], np.diff(self._stack.first)
         copies = np.array([row.copies for some in rows for row in some], float)
@@ -61,7 +66,7 @@ class Walking:
         self._proposal[self._greedy] *= GREEDY_BIAS
         self._verdict = call(complete, self._stack, self._witness, free, target.tau, target.ties)
         for _ in range(ROUNDS):
-            walks: list[Drawn] = []
+            walks: list[WalkEnd] = []
             began = self._work
             while len(walks) < ROUND_WALKS and self._work - began < work:
                 walks.append(self._walk())
@@ -74,6 +79,12 @@ class Walking:
                 break
         return True
 
+    def copy_for(self, target: Target, rng: np.random.Generator) -> "Walking":
+        """The prepared sampler, for use in another thread."""
+        other = copy.copy(self)
+        other._target, other._rng, other._stack = target, rng, copied(self._stack)
+        return other
+
     def repeat(self) -> float:
         """The logarithm of one unbiased estimate."""
         walks = [self._walk()[:3] for _ in range(self.draws)]
@@ -85,7 +96,8 @@ class Walking:
         total = self._target.weight_sought(weights, found, policies.__getitem__, self._rng)
         return float(scale + math.log(total / self.draws)) if total else -math.inf
 
-    def _walk(self) -> Drawn:
+    def _walk(self) -> WalkEnd:
+        """Draw one policy by the present proposal."""
         states, starts, target = len(self._witness), self._starts, self._target
         walk = Walk(
             picks=self._witness.copy(),
@@ -107,9 +119,9 @@ class Walking:
         weight = -math.inf
         if verdict != MISSED:
             weight = np.log(self._uniform[rows] / walk.chances[rows]).sum()
-        return Drawn(verdict, weight, walk.picks * (1 - walk.free), rows, walk.chances)
+        return WalkEnd(verdict, weight, walk.picks * (1 - walk.free), rows, walk.chances)
 
-    def _adapt(self, walks: list[Drawn]) -> None:
+    def _adapt(self, walks: list[WalkEnd]) -> None:
         """Scale each action's proposal by the weight that it got, over that expected of it."""
         logarithms = np.array([walk.log_weight for walk in walks])
         weights = np.exp(logarithms - logarithms.max())
