@@ -13,7 +13,7 @@ from bpd_exact.model.system import System
 from bpd_exact.runtime.deadline import check
 
 
-class Branching(Protocol):
+class RetraceableSearch(Protocol):
     """What retracing needs of an ``ExactSearch``, which describes these methods."""
 
     system: System
@@ -66,7 +66,7 @@ class _Builder:
         return Diagram(levels, root, len(self._heights))
 
 
-def retraced(tree: Branching, root: Any, bin: int, most_splits: int) -> Diagram:
+def retraced(tree: RetraceableSearch, root: Any, bin: int, most_splits: int) -> Diagram:
     """The diagram of the policies of a bin that lie under the search's node ``root``.
 
     It raises ``TooLarge`` if that takes more than ``most_splits`` splits.
