@@ -1,6 +1,6 @@
 """Enumerate the lanes by the elimination of ``tables``, last state first. It suits any model."""
 
-from bpd_exact.engine.methods.kernel.layout import ENDLESS, Floats, Lanes, Marginals
+from bpd_exact.engine.methods.kernel.layout import ENDLESS, Floats, Gathering, Lanes
 from bpd_exact.engine.methods.kernel.leaves import (
     load_sums,
     move_to_totals,
@@ -14,7 +14,7 @@ from bpd_exact.runtime.jit import inlined
 
 @inlined
 def by_elimination(
-    lanes: Lanes, marginals: Marginals | None, windows: int, may_close: bool
+    lanes: Lanes, marginals: Gathering | None, windows: int, may_close: bool
 ) -> None:
     """Record every leaf of the lanes, whose spans meet at most so many windows."""
     action, first = lanes.action, lanes.first
@@ -61,7 +61,7 @@ def _eliminate_last(table: Floats, left: int, pivot: int, rows: int, may_close: 
 
 
 @inlined
-def _last_two(lanes: Lanes, marginals: Marginals | None, windows: int, may_close: bool) -> None:
+def _last_two(lanes: Lanes, marginals: Gathering | None, windows: int, may_close: bool) -> None:
     """Eliminate states 1 and 0 in registers, and record each leaf."""
     table, inner, both = lanes.table, lanes.first[1], lanes.first[2]
     sums = load_sums(lanes.beyond)

@@ -103,7 +103,7 @@ class Output(NamedTuple):
     boxes: Ints  # [box]: tier, lowest bin, highest bin, how many picks, then the rows picked.
 
 
-class Marginals(NamedTuple):
+class Gathering(NamedTuple):
     """How many of the policies on one side of a single threshold take each row."""
 
     bin: int  # That side: 0 or 2.

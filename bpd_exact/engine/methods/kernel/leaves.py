@@ -8,7 +8,7 @@ below EXACT, and a total is held in three digits of DIGIT bits whose carries wai
 
 from typing import TypeAlias
 
-from bpd_exact.engine.methods.kernel.layout import Floats, Ints, Lanes, Marginals
+from bpd_exact.engine.methods.kernel.layout import Floats, Gathering, Ints, Lanes
 from bpd_exact.engine.methods.kernel.limbs import credit, rescale
 from bpd_exact.engine.methods.kernel.vectors import WIDTH, Vector, if_less, load, splat, store
 from bpd_exact.runtime.jit import inlined
@@ -56,7 +56,7 @@ def store_sums(beyond: Floats, sums: Sums) -> None:
 @inlined
 def record_leaf(
     lanes: Lanes,
-    marginals: Marginals | None,
+    marginals: Gathering | None,
     windows: int,
     value: Vector,
     copies: Vector,

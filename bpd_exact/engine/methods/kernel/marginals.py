@@ -4,14 +4,14 @@ A lane that gathers weighs less than EXACT in all, so its sums in floats are exa
 the window's edge is on that side for certain, and a lane with a near tie is not gathered.
 """
 
-from bpd_exact.engine.methods.kernel.layout import Ints, Lanes, Marginals
+from bpd_exact.engine.methods.kernel.layout import Gathering, Ints, Lanes
 from bpd_exact.engine.methods.kernel.leaves import credit_weight
 from bpd_exact.engine.methods.kernel.vectors import load, splat, store
 from bpd_exact.runtime.jit import inlined
 
 
 @inlined
-def sum_by_row(first: Ints, marginals: Marginals) -> None:
+def sum_by_row(first: Ints, marginals: Gathering) -> None:
     """Fill ``marginals.taking`` from the leaves of lanes whose shape is ``first``.
 
     The leaves are in the order of numbers whose last digit is the action of state 0. Each state
@@ -34,7 +34,7 @@ def sum_by_row(first: Ints, marginals: Marginals) -> None:
 
 
 @inlined
-def gather_lane(first: Ints, lanes: Lanes, marginals: Marginals, lane: int, weight: int) -> None:
+def gather_lane(first: Ints, lanes: Lanes, marginals: Gathering, lane: int, weight: int) -> None:
     """Credit the rows that made a lane's box with its ``weight`` in the bin, and then its own rows.
 
     ``first`` numbers the system's rows, as in ``Problem``.

@@ -8,7 +8,7 @@ A table describes one policy. Row 0 has its value in column 0 and its visits to 
 of state i to action a > 0 is row first[i] - i + a.
 """
 
-from bpd_exact.engine.methods.kernel.layout import Floats, Ints, Lanes, Marginals
+from bpd_exact.engine.methods.kernel.layout import Floats, Gathering, Ints, Lanes
 from bpd_exact.engine.methods.kernel.leaves import (
     load_sums,
     move_to_totals,
@@ -21,7 +21,7 @@ from bpd_exact.runtime.jit import inlined
 
 
 @inlined
-def by_switches(lanes: Lanes, marginals: Marginals | None, windows: int) -> None:
+def by_switches(lanes: Lanes, marginals: Gathering | None, windows: int) -> None:
     """Record every leaf of the lanes, whose spans meet at most so many windows."""
     table, action, source, first = lanes.table, lanes.action, lanes.source, lanes.first
     size = table.shape[0] - 1
@@ -102,7 +102,7 @@ def _switch(
 
 @inlined
 def _last_two(
-    lanes: Lanes, marginals: Marginals | None, source: int, windows: int, inner: int, seconds: int
+    lanes: Lanes, marginals: Gathering | None, source: int, windows: int, inner: int, seconds: int
 ) -> None:
     """Switch states 1 and 0 in registers, from table[source], and record each leaf.
 

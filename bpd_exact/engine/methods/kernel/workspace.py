@@ -28,7 +28,7 @@ class SearchArrays(NamedTuple):
     stack: layout.Stack
     lanes: layout.Lanes
     output: layout.Output
-    marginals: layout.Marginals | None
+    marginals: layout.Gathering | None
 
 
 def allocate(
@@ -78,7 +78,7 @@ def allocate(
     )
     marginals = None
     if gathered is not None:
-        marginals = layout.Marginals(
+        marginals = layout.Gathering(
             bin=gathered,
             picked=_ints(rows, limbs),
             leaves=aligned(2 * lanes.most_leaves, WIDTH),
