@@ -19,6 +19,7 @@ from bpd_exact.runtime.deadline import Stopped
 from proofs_check.cli.certificate import command as check_certificate
 
 stormpy = pytest.importorskip("stormpy")
+pytestmark = pytest.mark.usefixtures("storm_preloaded")
 
 FAULTS = Path(__file__).with_name("faults")
 DOOR = FAULTS / "boolean_names.prism"
@@ -345,6 +346,7 @@ def test_a_stop_leaves_no_process_and_no_folder(tmp_path, monkeypatch, stop):
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     monkeypatch.setattr(subprocess, "Popen", started)
     monkeypatch.setattr(blocking, "check", check)
+    monkeypatch.setattr("bpd_exact.sources.storm.reader.in_process", blocking.in_process)
     with pytest.raises(stop):
         load(tmp_path / "m.prism", reach="init")
     assert (children[0].wait() < 0, os.listdir(scratch)) == (True, [])

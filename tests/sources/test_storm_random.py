@@ -12,6 +12,7 @@ from bpd_exact.sources.options import Options
 from bpd_exact.sources.storm import worker
 
 stormpy = pytest.importorskip("stormpy")
+pytestmark = pytest.mark.usefixtures("storm_preloaded")
 
 # The PRISM manual's operators, from the loosest binding to the tightest.
 LEVELS = ["?", "=>", "<=>", "|", "&", "!", "= !=", "< <= > >=", "+ -", "* /", "atom"]
