@@ -24,6 +24,7 @@ CASES = {  # The limit in megabytes, and the command.
     "horizon-1000": (600, f"{TIMED} 1000"),
     "horizon-2000": (600, f"{TIMED} 2000"),
     "horizon-10000": (600, f"{TIMED} 10000"),
+    "unrolled": (500, "count four-rooms:slip=1/5 --tau 0.3 --timed --horizon 2500"),
     "table": (600, "count table.csv --gamma 9/10 --start 0 --tau 5 --time-limit 70"),
     "maze": (600, "count large.maze --gamma 9/10 --tau 0 --time-limit 70"),
     "json": (500, "info large.json --time-limit 70"),

@@ -10,7 +10,7 @@ import click
 from bpd_exact.cli.group import STOPPED_EARLY, Commands
 from bpd_exact.runtime.deadline import Deadline, Stopped, current
 from bpd_exact.runtime.errors import LimitExceeded
-from bpd_exact.runtime.memory import DEFAULT_LIMIT
+from bpd_exact.runtime.memory import DEFAULT_LIMIT, make_room
 
 
 @contextlib.contextmanager
@@ -25,7 +25,8 @@ def command_deadline(
             yield deadline
         except Stopped as stopped:
             stop_early(f"while {stopped.during}." if stopped.during else "with no result.")
-        except MemoryError:
+        except MemoryError as error:
+            make_room(error)
             deadline.run_out_of_memory()
             stop_early("with no result.")
         except LimitExceeded:

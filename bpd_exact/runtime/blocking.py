@@ -14,7 +14,7 @@ from typing import IO, TypeVar
 from bpd_exact.runtime.children import NO_ROOM, OUT_OF_MEMORY, running_children
 from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.errors import LimitExceeded
-from bpd_exact.runtime.memory import POLL
+from bpd_exact.runtime.memory import POLL, make_room
 
 T = TypeVar("T")
 
@@ -40,7 +40,15 @@ def _threads(process: int) -> ThreadPoolExecutor:
 
 def submit(job: Callable[..., T], *arguments: object) -> Future[T]:
     """Start a job in a thread, under the caller's deadline."""
-    return _threads(os.getpid()).submit(contextvars.copy_context().run, job, *arguments)
+    return _threads(os.getpid()).submit(contextvars.copy_context().run, _run, job, arguments)
+
+
+def _run(job: Callable[..., T], arguments: tuple[object, ...]) -> T:
+    try:
+        return job(*arguments)
+    except MemoryError as error:
+        make_room(error)  # Or the thread may fail to report it, and its caller wait for ever.
+        raise
 
 
 def in_thread(job: Callable[..., T], *arguments: object) -> T:

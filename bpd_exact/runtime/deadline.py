@@ -28,7 +28,14 @@ from types import FrameType
 from typing import Any, Self
 
 from bpd_exact.runtime.errors import BPDError, LimitExceeded, LongCountWarning
-from bpd_exact.runtime.memory import GIVE_UP_METHOD, POLL, STOP_OUTPUT, STOP_WORK, MemoryLimit
+from bpd_exact.runtime.memory import (
+    GIVE_UP_METHOD,
+    POLL,
+    STOP_OUTPUT,
+    STOP_WORK,
+    MemoryLimit,
+    make_room,
+)
 from bpd_exact.runtime.progress import Display
 
 TICK = 0.1  # Seconds between looks at the clock, for those who wait.
@@ -411,6 +418,7 @@ def _during(this: Stage) -> Iterator[Stage]:
     except MemoryError as error:
         if deadline is None or deadline._expendable:
             raise
+        make_room(error)
         deadline.run_out_of_memory()
         raise Stopped(this.label) from error
     except Exception as error:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+import traceback
 
 from bpd_exact.runtime.children import running_children
 from bpd_exact.runtime.errors import BPDError
@@ -18,6 +19,9 @@ STARTUP = 100  # What the process held before the work began counts as at most t
 GIVE_UP_METHOD = 1.0
 STOP_WORK = 1.1
 STOP_OUTPUT = 1.2
+
+# Room in which to stop once the system refuses memory. It is never touched, so is not resident.
+_reserve = [bytes(40_000_000)]
 
 
 class MemoryLimit:
@@ -62,6 +66,12 @@ def resident_megabytes() -> float:
         with contextlib.suppress(psutil.Error):  # It may have just ended.
             total += psutil.Process(child).memory_info().rss
     return total / 1e6
+
+
+def make_room(error: MemoryError) -> None:
+    """Free the reserve and what the failed calls held, since even stopping takes some memory."""
+    _reserve.clear()
+    traceback.clear_frames(error.__traceback__)
 
 
 def default_limit() -> float:

@@ -4,6 +4,7 @@ import itertools
 import json
 import sys
 import time
+import weakref
 
 import pytest
 from click.testing import CliRunner
@@ -14,7 +15,7 @@ from bpd_exact.cli.main import main
 from bpd_exact.engine.count import table_bytes
 from bpd_exact.explaining.sampling import draws
 from bpd_exact.runtime import memory
-from bpd_exact.runtime.blocking import in_process
+from bpd_exact.runtime.blocking import in_process, submit
 from bpd_exact.runtime.deadline import Deadline, Stopped, check, finishing, stage
 
 LONG = 60  # Never slept in full, unless a test fails.
@@ -208,3 +209,15 @@ def test_draws_are_printed_as_they_come(form, meter, monkeypatch):
     stopped = sample("1000000000", "--memory-limit", "500")
     assert (stopped.exit_code, stopped.stdout.split()) == (3, whole.stdout.split())
     assert "(memory limit of 500 MB) with 7 of 1000000000 draws" in stopped.stderr
+
+
+def test_what_a_failed_job_held_is_freed_before_the_failure_is_reported():
+    watched = []
+
+    def fill():
+        table = Meter()
+        watched.append(weakref.ref(table))
+        raise MemoryError
+
+    failure = submit(fill).exception()
+    assert isinstance(failure, MemoryError) and watched[0]() is None
