@@ -16,7 +16,7 @@ from bpd_exact.runtime.errors import LimitExceeded
 from bpd_exact.solving.completion import EXACT_STATES
 from bpd_exact.solving.floats import FloatsFail
 
-ENOUGH_HITS = 60  # With fewer in sight, a stratified interval would span more than a factor 2.
+ENOUGH_HITS = 45  # With fewer in sight, a stratified interval would span more than a factor 2.
 
 
 def best_estimates(

@@ -71,7 +71,9 @@ def _lower_end(hits: int, trials: int, level: arb) -> Fraction:
     Newton's method on log tail against log p only proposes points. One counts once it is proved.
     """
     proved, p = Fraction(0), (arb(hits) / (trials + 1)).mid()
-    for _ in range(NEWTON_STEPS if hits else 0):
+    if not hits:
+        return proved
+    for _ in range(NEWTON_STEPS):
         tail = _tail_above(hits, trials, p)
         excess = (tail / level).log()
         if tail <= level:

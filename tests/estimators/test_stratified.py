@@ -204,6 +204,13 @@ def test_an_unfinished_round_is_dropped_and_leaves_a_guaranteed_bound(monkeypatc
     assert 1e-6 < result.gpd_interval[1] < 1e-3
 
 
+def test_a_slow_first_round_does_not_end_a_limited_run(monkeypatch):
+    clock = itertools.chain([0], itertools.count(1000, 1e-3))  # As when compiled code is loaded.
+    monkeypatch.setattr(rounds, "now", lambda: next(clock))
+    limited = bpd.estimate(WEIGHTED, "0.2", method="stratified", time_limit=600)
+    assert limited == bpd.estimate(WEIGHTED, "0.2", method="stratified")
+
+
 def test_the_rounds_together_spend_less_than_delta(monkeypatch):
     spent, real = [], rounds.Round
     monkeypatch.setattr(rounds, "Round", lambda *fields: spent.append(fields[1]) or real(*fields))

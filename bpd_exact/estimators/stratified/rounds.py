@@ -25,9 +25,16 @@ TRIAL_WORK, TRIAL_TIME = 10**9, 1 / 4  # The most that a trial takes, and of the
 FIRST_RATE, HIGHEST_RATE = 64.0, 2.0**1000
 MOST_FOUND = 10**12  # With this much mass found, rounding is what limits the accuracy.
 LEAST_GROWTH, MOST_GROWTH = 1.5, 64.0  # Of the rate, from one round to the next.
-LAST_GROWTH = 16  # The last round aims at this, so that those before it cost little.
+LAST_GROWTH = 16  # The round that reaches the accuracy aims at this, so that others cost little.
+LAST_WORK = 12  # The round that uses up the work aims at so many times that of the one before.
 TELLING = 20  # So many hits tell what rate the accuracy needs.
-USABLE = 0.75  # The share of the work left that a round is planned to take, at most.
+# A round of less work than this mostly waits, for compiled code or for workers. The pace, in
+# operations a second, is then taken to be at least the one assumed.
+TIMED_WORK, ASSUMED_PACE = 10**8, 2 * 10**8
+USABLE = 0.8  # The share of the work left that a round is planned to take, at most.
+# Work grows as a power of the rate. Plans add one of these to the power seen so far: the larger
+# once hits are many, as their own work grows in proportion.
+SMALL_MARGIN, LARGE_MARGIN, MANY_HITS = 0.04, 0.12, 100
 # The shares of the unspent delta for a round that is planned to be the last, and for any other.
 LAST_SHARE, OTHER_SHARE = Fraction(9, 10), Fraction(1, 200)
 
@@ -134,7 +141,7 @@ class Rounds:
                 advance(0 if current().limited else min(self._spent / WORK, 1))
                 rate, last = FIRST_RATE, False
                 if self._finished:
-                    growth, last = self._next_growth(self._affordable_growth(work_left()), final)
+                    growth, last = self._next_growth(work_left(), final)
                     if growth < LEAST_GROWTH:
                         return
                     rate = min(self._finished[-1].rate * growth, HIGHEST_RATE)
@@ -153,21 +160,22 @@ class Rounds:
             self._finished.append(Round(rate, delta, findings, now() - began))
         return findings is not None
 
-    def _next_growth(self, affordable: float, final: bool) -> tuple[float, bool]:
+    def _next_growth(self, work: float, final: bool) -> tuple[float, bool]:
         """The factor by which to raise the rate, and whether that round should be the last."""
-        found = self._finished[-1].found
+        found, affordable = self._finished[-1].found, self._affordable_growth(work)
         if not self._finished[-1].findings.light:  # A higher rate takes no more work.
             return 2 * MOST_FOUND / found, True
         if found < TELLING:
+            needed = math.inf
             growth = min(2 * TELLING / (found + 0.5), MOST_GROWTH)
         else:
             needed = self._needed_growth()
             if needed <= min(affordable, MOST_GROWTH):
                 return max(needed, LEAST_GROWTH), True
             growth = min(needed / LAST_GROWTH, MOST_GROWTH)
-        if affordable <= 2 * LAST_GROWTH:
-            return affordable, final
-        return max(min(growth, affordable / LAST_GROWTH), LEAST_GROWTH), False
+        if self._affordable_growth(work / (2 * LAST_WORK)) <= 1:
+            return min(affordable, needed), final
+        return max(min(growth, self._affordable_growth(work / LAST_WORK)), LEAST_GROWTH), False
 
     def _needed_growth(self) -> float:
         """The growth that should give the accuracy, by the normal approximation and a margin."""
@@ -175,11 +183,9 @@ class Rounds:
         deviations = -NormalDist().inv_cdf(max(float(LAST_SHARE * self._unspent / 2), 1e-300))
         epsilon = float(self._epsilon / (1 + self._epsilon))
         scatter = math.sqrt(last.findings.hits + 1)
-        return (
-            (1 + epsilon)
-            * (deviations * scatter / epsilon) ** 2
-            / (last.found * (last.found - scatter))
-        )
+        error = deviations * scatter / last.found  # It falls as the root of the growth.
+        luck = last.found / (last.found - scatter)  # The last round may have found too many.
+        return (error / epsilon) ** 2 * luck * (1 + epsilon)
 
     def _affordable_growth(self, work: float) -> float:
         """How far the rate can rise within so much work, if work goes on growing as a power."""
@@ -187,17 +193,19 @@ class Rounds:
         if len(self._finished) > 1:
             before = self._finished[-2]
             more_work = math.log((1 + last.findings.work) / (1 + before.findings.work))
-            power = min(max(more_work / math.log(last.rate / before.rate) + 0.1, 0.4), 1)
+            margin = LARGE_MARGIN if last.findings.hits >= MANY_HITS else SMALL_MARGIN
+            power = min(max(more_work / math.log(last.rate / before.rate) + margin, 0.4), 1)
         return float(min(USABLE * max(work, 0) / (1 + last.findings.work), 1e12) ** (1 / power))
 
     def _work_left(self) -> float:
         return self._work_in(current().left) if current().limited else WORK - self._spent
 
     def _work_in(self, seconds: float) -> float:
-        """The work that fits in so long, at the best pace of the last two rounds."""
-        pace = max(
-            (1 + each.findings.work) / max(each.seconds, 1e-6) for each in self._finished[-2:]
-        )
+        """The work that fits in so long, at the pace of the last round."""
+        last = self._finished[-1]
+        pace = last.findings.work / max(last.seconds, 1e-6)
+        if last.findings.work < TIMED_WORK:
+            pace = max(pace, ASSUMED_PACE)
         return pace * seconds
 
     @property
