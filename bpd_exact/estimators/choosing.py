@@ -16,6 +16,7 @@ from bpd_exact.runtime.errors import LimitExceeded
 from bpd_exact.solving.completion import EXACT_STATES
 from bpd_exact.solving.floats import FloatsFail
 
+RARE_TIME = 0.85  # The most that the rare method takes of the time left.
 ENOUGH_HITS = 45  # With fewer in sight, a stratified interval would span more than a factor 2.
 
 
@@ -117,9 +118,15 @@ def _stratified(system: System | Coupled, pilot: Pilot, run: Run, alone: bool) -
     if not alone and isinstance(system, System):
         rounds.trial()
         if not promising():
-            with until_stopped(), contextlib.suppress(LimitExceeded):
+            with (
+                Deadline(current().share(RARE_TIME)),
+                until_stopped(),
+                contextlib.suppress(LimitExceeded),
+            ):
                 unguaranteed = _rare(system, pilot, run, give_way=promising)
-    if unguaranteed is None or promising(float(min(unguaranteed.gpd, unguaranteed.bpd))):
+    share = 0.0 if unguaranteed is None else float(min(unguaranteed.gpd, unguaranteed.bpd))
+    # Without a time limit, nobody should wait for rounds that could not beat the rare estimate.
+    if current().limited or not share or promising(share):
         rounds.finish()
     first = rounds.estimate() or pilot.estimate("stratified", run, f"stopped early; {pilot}")
     return Candidates(first, unguaranteed)

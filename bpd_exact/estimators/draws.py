@@ -109,7 +109,8 @@ def _settled(classifier: Classifier, batch: Future[tuple[Indices, Indices]]) -> 
     """The ranks of a batch. Those before an exact solve are given first, as it may be stopped."""
     ranks, unclear = first_finished([batch]).result()
     ranks, begin = ranks.copy(), 0
-    for place, policy in zip(np.flatnonzero(ranks == UNCLEAR), unclear, strict=True):
+    for place, policy in zip(np.flatnonzero(ranks == UNCLEAR).tolist(), unclear, strict=True):
         yield ranks[begin:place]
-        ranks[place], begin = classifier.exact_rank(policy.tolist()), place
+        ranks[place] = classifier.exact_rank(policy.tolist())
+        begin = place
     yield ranks[begin:]

@@ -122,7 +122,7 @@ def copied(stack: RowStack) -> RowStack:
     """A stack with the same model and no derived rows, for another thread."""
     rows = stack.first[-1] + 1
     moves = stack.ends[rows]
-    other = RowStack(stack.first, *(np.empty_like(array) for array in stack[1:]))
+    other = RowStack._make(np.empty_like(array) for array in stack)._replace(first=stack.first)
     other.ends[: rows + 1], other.pays[:rows] = stack.ends[: rows + 1], stack.pays[:rows]
     other.targets[:moves], other.weights[:moves] = stack.targets[:moves], stack.weights[:moves]
     other.sums[:], other.work[:] = 0, 0

@@ -58,6 +58,7 @@ class Rounds:
         self._sampler, self._tau, self._run = sampler, tau, run
         self._epsilon = Fraction(1, MOST_FOUND) if run.exhaustive else run.epsilon or EPSILON
         self._streams = np.random.default_rng(run.stream("stratified"))
+        self._deadline = current()
         self._unspent = run.delta
         self._finished: list[Round] = []
 
@@ -198,7 +199,9 @@ class Rounds:
         return float(min(USABLE * max(work, 0) / (1 + last.findings.work), 1e12) ** (1 / power))
 
     def _work_left(self) -> float:
-        return self._work_in(current().left) if current().limited else WORK - self._spent
+        if self._deadline.limited:
+            return self._work_in(self._deadline.left)
+        return WORK - self._spent
 
     def _work_in(self, seconds: float) -> float:
         """The work that fits in so long, at the pace of the last round."""

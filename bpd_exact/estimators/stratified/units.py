@@ -136,7 +136,7 @@ class Sampler:
 
 
 def _selected(boxes: Boxes, part: slice) -> Boxes:
-    return Boxes(*(array[part].copy() for array in boxes))
+    return Boxes._make(array[part].copy() for array in boxes)
 
 
 def _with_room(array: NDArray[Any], more: int) -> NDArray[Any]:
