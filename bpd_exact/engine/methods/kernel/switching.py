@@ -27,6 +27,7 @@ def by_switches(lanes: Lanes, marginals: Gathering | None, windows: int) -> None
     size = table.shape[0] - 1
     _take_first_actions(table, size, first)
     inner, seconds = first[1], first[2] - first[1]
+    usual = windows == 1 and inner == 2 and seconds == 2
 
     # The actions count up like digits. action[left] is that of the last of ``left`` states.
     left = size
@@ -45,7 +46,9 @@ def by_switches(lanes: Lanes, marginals: Gathering | None, windows: int) -> None
             left -= 1
             action[left] = 0
             continue
-        if left == 2:
+        if left == 2 and usual:  # Inlined twice, so that the usual case has no loops.
+            _last_two(lanes, marginals, source[2], 1, 2, 2)
+        elif left == 2:
             _last_two(lanes, marginals, source[2], windows, inner, seconds)
         if left == lanes.inner:
             move_to_totals(lanes.beyond, lanes.outer, lanes.totals, windows)
