@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import bpd_exact as bpd
 from bpd_exact.cli.main import main
+from bpd_exact.engine.methods.kernel import Kernel
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
 ROWS = list(csv.DictReader((WORKLOADS / "expected.tsv").read_text().splitlines(), delimiter="\t"))
@@ -55,7 +56,7 @@ def test_thresholds_that_share_a_search_get_the_counts_that_they_get_alone():
     assert list(bpd.count_many(mdp, taus)) == [bpd.count(mdp, tau, jobs=1) for tau in taus]
 
 
-def test_ties_in_a_stochastic_model_with_short_numbers():
+def test_ties_in_a_stochastic_model_with_short_numbers(monkeypatch):
     """Every level is passed, so the value is a subset sum, though the parts are not separate."""
     levels = 18
     rows = [
@@ -66,7 +67,9 @@ def test_ties_in_a_stochastic_model_with_short_numbers():
     ]
     rows += [(f"rest{i}", a, i + 1, 1, a) for i in range(0, levels, 6) for a in (0, 2)]
     rows += [(f"rest{i}", 0, i + 1, 1, 0) for i in range(levels) if i % 6]
-    found = bpd.count(bpd.MDP(rows, gamma=1, start=0), 20)
+    with monkeypatch.context() as patch:
+        patch.setattr("bpd_exact.engine.scheduling.plan.METHODS", [Kernel])
+        found = bpd.count(bpd.MDP(rows, gamma=1, start=0), 20)
     items = [1 + i % 3 for i in range(levels)] + [1, 1, 1]
     sums = bpd.count(bpd.subset_sum(items), f"20/{len(items)}")
     assert found.method == "float bounds and lanes"
