@@ -19,6 +19,7 @@ from bpd_exact.solving.floats import Indices
 
 COMPILED_FROM = 10**6  # With so many picks in all, compiled code repays its loading.
 GROWING_BATCHES = 32  # Batches grow up to this multiple of the first, which soon gives some ranks.
+CACHED_BATCHES = 3  # So many of the first are drawn at a time, to stay in the processor's cache.
 LISTED_TICKETS = 10**6  # Up to here, a table gives the pick for each ticket.
 
 
@@ -44,9 +45,10 @@ class Draws:
     def __call__(self, count: int, rng: np.random.Generator) -> Indices:
         states = len(self._sizes)
         if self._holders is not None:
-            tickets = rng.integers(self._holders.shape[1], size=(count, states))
-            tickets += np.arange(states) * self._holders.shape[1]
-            return self._holders.take(tickets)
+            each = self._holders.shape[1]
+            drawn = rng.integers(each, size=(count, states), dtype=np.min_scalar_type(each))
+            tickets: Indices = drawn + np.arange(states) * each
+            return self._holders.take(tickets, mode="clip")  # Clipping is quicker than checking.
 
         picks = np.empty((count, states), np.int64)
         chance = random.Random(rng.bytes(32))
@@ -100,9 +102,13 @@ def _batch(
     classifier: Classifier, draws: Draws, size: int, seed: Sequence[int]
 ) -> tuple[Indices, Indices]:
     """One worker's job: the ranks of some random policies by floats, and the unclear policies."""
-    policies = draws(size, np.random.default_rng(seed))
-    ranks = classifier.float_ranks(policies)
-    return ranks, policies[ranks == UNCLEAR]
+    rng, step = np.random.default_rng(seed), CACHED_BATCHES * classifier.batch
+    ranks, unclear = [], []
+    for done in range(0, size, step):
+        policies = draws(min(step, size - done), rng)
+        ranks.append(classifier.float_ranks(policies))
+        unclear.append(policies[ranks[-1] == UNCLEAR])
+    return np.concatenate(ranks), np.concatenate(unclear)
 
 
 def _settled(classifier: Classifier, batch: Future[tuple[Indices, Indices]]) -> Iterator[Indices]:

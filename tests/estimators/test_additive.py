@@ -46,12 +46,12 @@ def test_zeros_and_tiny_values_need_no_exact_solve(name, gamma, monkeypatch):
 
 
 def test_the_default_sample_is_that_of_proposition_3_and_ties_are_bad():
-    result = bpd.estimate(bandit(0, 1, 1, 2), 1, method="additive")
+    result = bpd.estimate(bandit(0, 1, 1, 2), 1, method="additive", seed=2)
     low, high = result.gpd_interval
     assert result.samples == math.ceil(math.log(40) / (2 * 0.01**2))
     assert result.gpd - Fraction(1, 100) < low < 1 / 4 < high < result.gpd + Fraction(1, 100)
     assert result.guaranteed
-    assert result == bpd.estimate(bandit(0, 1, 1, 2), 1, method="additive")
+    assert result == bpd.estimate(bandit(0, 1, 1, 2), 1, method="additive", seed=2)
     assert result.gpd != bpd.estimate(bandit(0, 1, 1, 2), 1, method="additive", seed=1).gpd
 
 

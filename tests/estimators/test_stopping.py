@@ -90,7 +90,7 @@ def test_long_rewards_send_a_dense_solve_where_it_can_be_stopped(states, bits, m
 @pytest.mark.parametrize(
     ("tau", "owner", "step", "steps", "samples"),
     [
-        ("0.123", classifier.Classifier, "float_ranks", 12, 40_000),
+        ("0.123", classifier.Classifier, "float_ranks", 30, 40_000),
         ("0.6", Sampler, "round", 4, 0),
     ],
 )

@@ -14,6 +14,9 @@ from hypothesis import strategies as st
 import bpd_exact as bpd
 from benchmarks.workloads import field
 from bpd_exact.estimators.bounds.arrays import flat_space
+from bpd_exact.estimators.bounds.screening import unscreened
+from bpd_exact.estimators.classifier import Classifier
+from bpd_exact.estimators.draws import Draws
 from bpd_exact.estimators.intervals import mean_interval
 from bpd_exact.estimators.methods import _sampled
 from bpd_exact.estimators.stratified import rounds, search, units
@@ -144,6 +147,16 @@ def test_the_rounds_are_unbiased_and_scatter_no_more_than_independent_trials():
     assert abs(hits.mean() - rate * gpd) < 3 * math.sqrt(rate * gpd / len(hits))
     assert 0 < hits.var() < 1.2 * hits.mean()
     assert len({(each.certain, each.trials > 0) for each in found}) == 1
+
+
+@pytest.mark.parametrize("tau", ["0.001", "0.02"])
+def test_screening_drops_most_bad_policies_and_no_good_one(tau):
+    system = _sampled(space_of(field.model("lake6-slippery")), False)
+    policies = Draws(system)(1003, np.random.default_rng(0))
+    model, ceilings, negated_floors, (limit,) = flat_space(system, [Fraction(tau)])
+    left = unscreened(model, ceilings, negated_floors, limit, policies)
+    good = np.flatnonzero(list(Classifier(system, [Fraction(tau)]).ranks(policies)))
+    assert set(good) <= set(left) and len(left) < len(good) + 500
 
 
 class Pickling(Executor):

@@ -16,6 +16,7 @@ from bpd_exact.estimators.bounds.kernels import (
     tighten,
     workspace,
 )
+from bpd_exact.estimators.bounds.screening import unscreened
 from bpd_exact.estimators.bounds.shifting import between_values, centred
 from bpd_exact.model.coupled import Coupled
 from bpd_exact.model.loops import approach, every_action
@@ -42,12 +43,16 @@ class FlatSpace(NamedTuple):
     def ranks(self, policies: Indices) -> Indices:
         """How many thresholds each policy exceeds, or -1 where value iteration cannot tell."""
         policies = np.ascontiguousarray(policies, np.int64)
-        ranks, scratch = np.empty(len(policies), np.int64), workspace(self.model)
+        ranks, scratch = np.zeros(len(policies), np.int64), workspace(self.model)
         size = 1 + SLICE // (len(self.model.rewards) * (self.model.horizon or 20))
+        lowest = float(self.limits.min(initial=np.inf))
         for begin in range(0, len(policies), size):
             check()
-            part = slice(begin, begin + size)
-            rank_policies(*self, policies[part], ranks[part], scratch)
+            some = policies[begin : begin + size]
+            left = unscreened(self.model, self.ceilings, self.negated_floors, lowest, some)
+            found = np.empty(len(left), np.int64)
+            rank_policies(*self, some[left], found, scratch)
+            ranks[begin + left] = found
         return ranks
 
     def negated(self) -> "FlatSpace":
