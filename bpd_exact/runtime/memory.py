@@ -9,6 +9,7 @@ from bpd_exact.runtime.children import running_children
 from bpd_exact.runtime.errors import BPDError
 
 POLL = 0.02  # Seconds between measurements.
+UNWATCHED = 0.25  # Seconds before the default limit is measured. A small count never loads psutil.
 
 # In megabytes:
 DEFAULT_LIMIT = 2000  # Or half of the machine's memory, if that is less.
@@ -34,14 +35,14 @@ class MemoryLimit:
         self.given = megabytes is not None
         self._excused: float | None = None
         self._used = 0.0
-        self._measured_at = time.monotonic()
+        self._due = time.monotonic() + UNWATCHED
         if self.given:
             self._measure()
 
     @property
     def used(self) -> float:
         """The megabytes that count against the limit, as of at most POLL seconds ago."""
-        if time.monotonic() > self._measured_at + POLL:
+        if time.monotonic() > self._due:
             self._measure()
         return self._used
 
@@ -50,7 +51,7 @@ class MemoryLimit:
         return self.used / self.enforced
 
     def _measure(self) -> None:
-        self._measured_at = time.monotonic()
+        self._due = time.monotonic() + POLL
         resident = resident_megabytes()
         if self._excused is None:
             self._excused = max(resident - STARTUP, 0)

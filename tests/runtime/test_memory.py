@@ -33,6 +33,7 @@ def meter(monkeypatch):
     meter = Meter()
     monkeypatch.setattr(memory, "resident_megabytes", lambda: meter.megabytes)
     monkeypatch.setattr(memory, "POLL", -1)
+    monkeypatch.setattr(memory, "UNWATCHED", -1)
     return meter
 
 
