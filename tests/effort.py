@@ -1,4 +1,4 @@
-"""How many random cases a test tries: a third by default, and all of them in ``.ci/run``."""
+"""How many random cases a test tries: a third by default, and all in the profile "thorough"."""
 
 from hypothesis import settings
 

@@ -9,6 +9,6 @@ main = Commands(
 
     \b
     Example:
-      bpd-check claims lemma3
+      bpd-check claims lemma3 --examples 100
     """,
 )

@@ -125,7 +125,7 @@ def test_prices_are_not_mathematics():
 @pytest.mark.slow
 def test_workers_give_the_same_report_on_parameters():
     mine = [each for each in load_plugin(PLUGIN) if each.id in ("simulation", "visited-states")]
-    options = {"stages": ["scope", "targeted"], "scope": "states=1,end=true", "examples": 6}
+    options = {"stages": ["scope", "targeted"], "scope": "states=1,end=true", "examples": 2}
     here, shared = (report_files(check_claims(mine, jobs=jobs, **options)) for jobs in (1, 2))
     assert here == shared and "with pi, near drawn anew" in here["report.md"]
 

@@ -63,7 +63,9 @@ def test_text_says_what_is_exact_and_what_is_enclosed():
     assert "Cumulative BPD [7.3125, 19.5]" in text
 
 
-def test_a_time_limit_gives_bounds_and_status_3():
+def test_a_time_limit_gives_bounds_and_status_3(monkeypatch):
+    # The plot would name an estimate, and only a quick machine finds one in a second.
+    monkeypatch.setattr("bpd_exact.counting.count._estimate", lambda *_: None)
     result = run(
         "random:states=80 --steps 2 --range 0 10 --time-limit 1 --jobs 1 --json --plot t.svg"
     )

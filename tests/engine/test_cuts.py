@@ -15,10 +15,11 @@ from bpd_exact.engine.methods.cuts.intervals import Intervals
 from bpd_exact.engine.methods.greedy import Greedy
 from bpd_exact.engine.methods.parts.exact import ThoroughParts
 from bpd_exact.engine.scheduling import plan
+from tests.effort import cases
 from tests.engine.running import finished, offered, shuffled, spread, truth, weighed
 
 QUEUE = Path(__file__).parents[2] / "benchmarks" / "workloads" / "zoo" / "queue44.json"
-SEEDS = range(int(os.environ.get("BPD_SEEDS", 60)))
+SEEDS = range(int(os.environ.get("BPD_SEEDS", cases(108))))
 NEAR = Fraction(1, 10**30)
 
 
