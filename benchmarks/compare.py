@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from fractions import Fraction
 from pathlib import Path
 
 MODELS = {
@@ -58,18 +59,26 @@ def main() -> None:
         print_rows(rows)
         print(f"\n{len(rows)} models in {seconds:.0f} s. The plot is {given.plot}.")
         compile_table(folder)
-    unnumbered = [row["model"] for row in rows if row["gpd"] is None]
+    unnumbered = [row["model"] for row in rows if not has_number(row)]
     if unnumbered:
-        sys.exit(f"No point value for: {', '.join(unnumbered)}")
+        sys.exit(f"No number for: {', '.join(unnumbered)}")
     if seconds > TARGET_SECONDS:
         sys.exit(f"It took over {TARGET_SECONDS} s")
+
+
+def has_number(row) -> bool:
+    """Whether a row has a point value, or proved bounds within a factor 1.5."""
+    low, high = map(Fraction, row["gpd_interval"] or (0, 1))
+    return row["gpd"] is not None or (row["kind"] == "bounds" and 2 * high <= 3 * low)
 
 
 def print_rows(rows) -> None:
     print("| Model | States | log10 GPD | Kind | Interval of GPD |\n|---|---|---|---|---|")
     for row in rows:
         logarithm = "" if row["log10_gpd"] is None else f"{row['log10_gpd']:.2f}"
-        interval = " to ".join(row["gpd_interval"]) if "confidence" in row else ""
+        interval = ""
+        if row["kind"] not in ("exact", "error"):
+            interval = " to ".join(f"{float(Fraction(end)):.4g}" for end in row["gpd_interval"])
         print(f"| {row['model']} | {row['states']} | {logarithm} | {row['kind']} | {interval} |")
 
 

@@ -101,6 +101,17 @@ def _draw_mark(ax: Axes, mark: Mark, height: float, colour: str, left: float) ->
         ax.plot(left, height, "<", color=colour, clip_on=False)
     if not math.isnan(mark.point):
         ax.plot(mark.point, height, color=colour, **STYLES[mark.kind])
-        text = f"{mark.point:.1f}".replace("-", "\N{MINUS SIGN}")
-        if math.isfinite(mark.low):
-            ax.annotate(text, (mark.low, height), color=colour, **BESIDE)
+    text = _number_text(mark)
+    if text and math.isfinite(mark.low):
+        ax.annotate(text, (mark.low, height), color=colour, **BESIDE)
+
+
+def _number_text(mark: Mark) -> str:
+    """The logarithm to one decimal: the point value's, or that to which a whole interval rounds."""
+    if not math.isnan(mark.point):
+        text = f"{mark.point:.1f}"
+    elif f"{mark.low:.1f}" == f"{mark.high:.1f}":
+        text = f"{mark.low:.1f}"
+    else:
+        text = ""
+    return text.replace("-", "\N{MINUS SIGN}")
