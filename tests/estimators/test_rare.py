@@ -1,5 +1,6 @@
 import itertools
 import math
+import random
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 
 import bpd_exact as bpd
 from bpd_exact.estimators.rare import repeats, target
+from bpd_exact.estimators.rare.annealing import Annealing
+from bpd_exact.estimators.rare.certain import certain_sweep, forest_for
 from bpd_exact.estimators.rare.kernels import HIT, NEAR, Tilt, sweep, verdicts
-from bpd_exact.estimators.rare.target import Target, stack_of
+from bpd_exact.estimators.rare.target import Target, prior_of, stack_of
 from bpd_exact.estimators.rare.tempering import Tempering
 from bpd_exact.estimators.rare.walking import Walking
 from bpd_exact.model.numbering import system_of
@@ -65,11 +68,50 @@ def test_a_sweep_classifies_each_policy_that_it_passes_as_exact_arithmetic_does(
             assert (found[state] == HIT) == ((value > tau) == good)
 
 
+def certain_model(rng, gamma, rewards):
+    """Thirty states with certain moves, of which a third are starts."""
+    targets = [*range(30), "end"]
+    rows = [
+        (state, action, rng.choice(targets), 1, rng.choice(rewards))
+        for state in range(30)
+        for action in range(rng.randint(2, 4))
+    ]
+    return bpd.MDP(rows, gamma=gamma, start=dict.fromkeys(rng.sample(range(30), 10), "1/10"))
+
+
+@pytest.mark.parametrize(
+    ("gamma", "rewards"),
+    [
+        ("9/10", [0, 1, -1, 2]),
+        ("9/10", [0] * 30 + [1]),
+        ("1e-20", [0] * 30 + [1, -1]),
+        ("1e-100", [0] * 30 + [1]),
+        (1, [0, 0, 0, -1]),
+    ],
+)
+def test_the_sweep_of_certain_moves_does_what_the_general_one_does(gamma, rewards):
+    for seed in range(8):
+        system = reduce(system_of(certain_model(random.Random(seed), gamma, rewards))).system
+        stack, prior, rng = stack_of(system), prior_of(system), np.random.default_rng(seed)
+        tilt = Tilt(np.array([-1.0, 1.0]), np.array([0.0, 3.0]), [-math.inf, 0.0][seed % 2], True)
+        before = rng.integers(np.diff(stack.first), size=(20, len(system.rows)))
+        uniforms, (general, certain) = rng.random(before.shape), np.array([before, before])
+        seen, seen_by_certain = np.empty((2, *before.shape, 2))
+        sweep(stack, prior, tilt, general, uniforms, seen)
+        certain_sweep(stack, forest_for(stack), prior, tilt, certain, uniforms, seen_by_certain)
+        assert (general == certain).all()
+        assert (general != before).any()
+        assert ((seen == 0) == (seen_by_certain == 0)).all()
+        finite = seen < 1e100
+        assert (finite == (seen_by_certain < 1e100)).all()
+        assert np.allclose(seen[finite], seen_by_certain[finite], rtol=1e-12, atol=1e-280)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [Tempering, Walking])
+@pytest.mark.parametrize("kind", [Tempering, Annealing, Walking])
 @settings(max_examples=cases(35))
 @given(MODELS, st.data())
-def test_both_samplers_agree_with_enumeration(kind, mdp, data):
+def test_the_samplers_agree_with_enumeration(kind, mdp, data):
     tau, good = data.draw(thresholds(mdp)), data.draw(st.booleans())
     gpd = bpd.reference_count(mdp, tau).gpd
     assume(0 < gpd < 1)
@@ -120,12 +162,46 @@ def test_a_seed_fixes_the_result():
     assert first.gpd != other.gpd
 
 
-def test_a_plateau_hands_over_to_the_walk():
+def test_a_plateau_stops_tempering_and_not_the_others():
     rows = [(s, "on", t, "1/2", int(s == 39)) for s in range(40) for t in (s + 1, 0)]
     mdp = bpd.MDP(rows + [(s, "off", "end", 1) for s in range(40)], gamma=0.9, start=0)
     result = bpd.estimate(mdp, 0, method="rare")
-    assert close(result, 2**-40, factor=1.001)
-    assert "walking" in result.notes[0]
+    assert close(result, 2**-40, factor=1.05)
+    assert "annealing" in result.notes[0]
+    goal = Target(reduce(system_of(mdp)).system, Fraction(0), True, lambda _: None)
+    walking = Walking(goal, np.random.default_rng(0))
+    assert walking.prepare(200_000)
+    assert math.exp(walking.repeat()) == pytest.approx(2**-40, rel=0.001, abs=0)
+
+
+@pytest.mark.parametrize("prior", [None, {"on": "1/7", "fined": 3}])
+def test_many_starts_that_are_paid_only_at_the_end_of_one_corridor(prior):
+    rows = [(s, "on", "cell 0", 1) for s in range(30)]
+    rows += [(s, "fined", "end", 1, -1) for s in range(30)]
+    rows += [(s, "off", "end", 1) for s in range(30)]
+    rows += [(f"cell {i}", "on", f"cell {i + 1}", 1, int(i == 24)) for i in range(25)]
+    rows += [(f"cell {i}", "off", "end", 1) for i in range(25)]
+    mdp = bpd.MDP(rows, gamma=1, start=dict.fromkeys(range(30), "1/30"))
+    on, fined = (Fraction(1, 7), 3) if prior else (Fraction(1), 1)
+    ahead = sum(
+        math.comb(30, paid) * math.comb(30 - paid, lost) * on**paid * fined**lost
+        for paid in range(31)
+        for lost in range(min(paid - 10, 31 - paid))
+    )
+    gpd = ahead / (on + fined + 1) ** 30 * (on / (on + 1)) ** 25
+    result = bpd.estimate(bpd.PolicySpace(mdp, prior=prior), "1/3", method="rare", samples=10)
+    assert close(result, gpd)
+    assert "annealing" in result.notes[0]
+
+
+def test_annealing_follows_one_best_policy_where_ties_would_wander_for_ever():
+    ahead = [(s, "on", s + 1, 1, int(s == 29)) for s in range(30)]
+    back = [(s, "back", 0, 1) for s in range(30)]
+    mdp = bpd.MDP(ahead + back, gamma=1, start={0: "1/2", 1: "1/2"})
+    goal = Target(reduce(system_of(mdp)).system, Fraction(3, 4), True, lambda _: None)
+    annealing = Annealing(goal, np.random.default_rng(0))
+    assert annealing.prepare(10**7)
+    assert math.exp(annealing.repeat()) == pytest.approx(2**-30, rel=0.25, abs=0)
 
 
 def test_values_and_densities_below_the_range_of_floats(monkeypatch):
@@ -164,7 +240,7 @@ def test_an_empty_side_is_decided_exactly(size):
 
 def test_repeats_that_disagree_are_not_trusted(monkeypatch):
     logarithms = itertools.cycle([-30.0] * 9 + [-20.0])
-    for kind in (Tempering, Walking):
+    for kind in repeats.SAMPLERS:
         monkeypatch.setattr(kind, "repeat", lambda _: next(logarithms))
     result = bpd.estimate(bpd.load("grid"), 0.6, method="rare", samples=20)
     assert not result.trusted

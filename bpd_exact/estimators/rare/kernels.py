@@ -1,4 +1,4 @@
-"""The compiled loops of both samplers, built on one sparse elimination.
+"""The compiled loops of the samplers, built on one sparse elimination.
 
 A row keeps its gain, its loss and its chance of stopping as three non-negative numbers, so nothing
 is subtracted until the end: tiny values keep their digits, and 0 means exactly 0.
@@ -16,6 +16,7 @@ ENDLESS = 1e200  # Stands for infinity, so that a smaller chance of it still cou
 TOLERANCE = 1e-11  # Values within this share of their gains and losses may be equal.
 MISSED, NEAR, HIT = range(3)
 ROUNDS = 200
+BARRED = -1000.0  # The logarithm of a weight that stands for 0.
 
 
 class RowStack(NamedTuple):
@@ -110,7 +111,7 @@ def _eliminate(
                 if leaving:
                     scale = 1 / leaving
                 else:
-                    gain, loss, stop = _for_ever(gain), _for_ever(loss), 1.0
+                    gain, loss, stop = for_ever(gain), for_ever(loss), 1.0
         for i in range(size):
             if listed[i] != state:
                 targets[move], weights[move] = listed[i], sums[listed[i]] * scale
@@ -123,7 +124,7 @@ def _eliminate(
 
 
 @inlined
-def _for_ever(amount: float) -> float:
+def for_ever(amount: float) -> float:
     """What an amount comes to when it is paid again and again."""
     return ENDLESS if amount > 0 else 0.0
 
@@ -140,17 +141,22 @@ def verdict(gain: float, loss: float, tau: float, ties: bool) -> int:
 
 
 class Tilt(NamedTuple):
-    """A weight for each policy. Its logarithm is piecewise linear in the value."""
+    """A weight for each policy. Its logarithm is piecewise linear in the value.
+
+    A policy whose verdict at ``tau`` is MISSED is BARRED instead.
+    """
 
     values: Floats
     logarithms: Floats
+    tau: float = -np.inf
+    ties: bool = False
 
 
 @compiled
 def sweep(
-    stack: RowStack, copies: Floats, tilt: Tilt, policies: Indices, uniforms: Floats, seen: Floats
+    stack: RowStack, prior: Floats, tilt: Tilt, policies: Indices, uniforms: Floats, seen: Floats
 ) -> None:
-    """In each policy, redraw each state's action in turn, in proportion to the tilt.
+    """In each policy, redraw each state's action in turn, by the prior times the tilt.
 
     ``seen[p, s]`` receives the gain and loss after state s. To try one state's actions, all others
     must be eliminated. Halving the states shares that work: a whole sweep costs a few solves.
@@ -179,30 +185,45 @@ def sweep(
             for action in range(start - block):
                 gain, loss, stop = pays[block + action]
                 if not stop:
-                    gain, loss, stop = _for_ever(gain), _for_ever(loss), 1.0
-                gain = pays[start, GAIN] + _part(share, gain / stop)
-                loss = pays[start, LOSS] + _part(share, loss / stop)
-                logarithm, weight = _height(tilt, gain - loss), copies[first[state] + action]
-                if logarithm > heaviest:
-                    total, heaviest = total * np.exp(heaviest - logarithm), logarithm
-                else:
-                    weight *= np.exp(logarithm - heaviest)
-                total += weight
-                taken, uniform = _bernoulli(uniform, weight / total)
+                    gain, loss, stop = for_ever(gain), for_ever(loss), 1.0
+                gain = pays[start, GAIN] + product(share, gain / stop)
+                loss = pays[start, LOSS] + product(share, loss / stop)
+                weight, logarithm = prior[first[state] + action], height(tilt, gain, loss)
+                taken, total, heaviest, uniform = offer(weight, logarithm, total, heaviest, uniform)
                 if taken:
                     picks[state], seen[p, state, GAIN], seen[p, state, LOSS] = action, gain, loss
             stack.work[0] += 20 * (start - block)
 
 
 @inlined
-def _height(tilt: Tilt, value: float) -> float:
-    """The logarithm of the tilt at a value."""
-    values, logarithms = tilt
+def height(tilt: Tilt, gain: float, loss: float) -> float:
+    """The logarithm of the tilt for a policy with this gain and loss."""
+    if verdict(gain, loss, tilt.tau, tilt.ties) == MISSED:
+        return BARRED
+    value, values, logarithms = gain - loss, tilt.values, tilt.logarithms
     i = int(np.searchsorted(values, value, side="right"))
     if i == 0 or i == len(values):
         return float(logarithms[max(i - 1, 0)])
     part = (value - values[i - 1]) / (values[i] - values[i - 1])
     return float(logarithms[i - 1] + part * (logarithms[i] - logarithms[i - 1]))
+
+
+@inlined
+def offer(
+    weight: float, logarithm: float, total: float, heaviest: float, uniform: float
+) -> tuple[bool, float, float, float]:
+    """One step of a draw from a list: whether this item replaces the one drawn from those before.
+
+    The item weighs ``weight`` times exp(``logarithm``), and those before it ``total`` times
+    exp(``heaviest``). The other results are the last three arguments for the next item.
+    """
+    if logarithm > heaviest:
+        total, heaviest = total * np.exp(heaviest - logarithm), logarithm
+    elif logarithm < heaviest:
+        weight *= np.exp(logarithm - heaviest)
+    total += weight
+    taken, uniform = _bernoulli(uniform, weight / total)
+    return taken, total, heaviest, uniform
 
 
 @inlined
@@ -214,9 +235,43 @@ def _bernoulli(uniform: float, chance: float) -> tuple[bool, float]:
 
 
 @inlined
-def _part(share: float, amount: float) -> float:
+def product(share: float, amount: float) -> float:
     """A product that is 0 only if a factor is."""
     return max(share * amount, TINY) if share and amount else 0.0
+
+
+@kernel
+def mark_reached(stack: RowStack, policies: Indices, reached: Flags) -> None:
+    """Set ``reached[p, s]`` for each state s that policy p reaches. It must be all False."""
+    first, ends, targets, queue = stack.first, stack.ends, stack.targets, stack.listed
+    for p in range(len(policies)):
+        row, done, size = first[-1], 0, 0
+        while True:
+            for move in range(ends[row], ends[row + 1]):
+                if not reached[p, targets[move]]:
+                    reached[p, targets[move]] = True
+                    queue[size] = targets[move]
+                    size += 1
+            if done == size:
+                break
+            row = first[queue[done]] + policies[p, queue[done]]
+            done += 1
+
+
+@kernel
+def redraw(
+    stack: RowStack, prior: Floats, policies: Indices, kept: Flags, uniforms: Floats
+) -> None:
+    """Draw each pick that is not ``kept`` from the prior, which sums to 1 in each state."""
+    for p in range(len(policies)):
+        for state in range(policies.shape[1]):
+            if kept[p, state]:
+                continue
+            row, uniform = stack.first[state], uniforms[p, state]
+            while row + 1 < stack.first[state + 1] and uniform >= prior[row]:
+                uniform -= prior[row]
+                row += 1
+            policies[p, state] = row - stack.first[state]
 
 
 @kernel
@@ -266,8 +321,8 @@ def _backed_up(stack: RowStack, row: int) -> tuple[float, float]:
     _, ends, targets, weights, pays, pivots = stack[:6]
     gain, loss = pays[row, GAIN], pays[row, LOSS]
     for move in range(ends[row], ends[row + 1]):
-        gain += _part(weights[move], pays[pivots[targets[move]], GAIN])
-        loss += _part(weights[move], pays[pivots[targets[move]], LOSS])
+        gain += product(weights[move], pays[pivots[targets[move]], GAIN])
+        loss += product(weights[move], pays[pivots[targets[move]], LOSS])
     return gain, loss
 
 

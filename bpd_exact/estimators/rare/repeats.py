@@ -19,6 +19,7 @@ from scipy.special import logsumexp, stdtrit
 
 from bpd_exact.engine.count import cores
 from bpd_exact.estimators.pilot import Pilot
+from bpd_exact.estimators.rare.annealing import Annealing
 from bpd_exact.estimators.rare.target import Target
 from bpd_exact.estimators.rare.tempering import Tempering
 from bpd_exact.estimators.rare.walking import Walking
@@ -40,6 +41,7 @@ LEAST = 20  # The fewest repeats after which a run may end for its accuracy.
 TRUSTED = 8  # The fewest that are trusted.
 INDICATIVE = 3  # The fewest that tell whether another method should take over.
 PROMISING = 0.3  # A sampler's trial with at most this relative standard error needs no rival.
+HOPELESS = 8  # A trial ends early if the logarithms of its repeats differ by more.
 WIDEST = 1000  # A logarithm of the lower end that is further down than this gives 0.
 DOUBTFUL = 0.2  # A result with more is not trusted.
 
@@ -58,6 +60,13 @@ class Sampler(Protocol):
 
     def repeat(self) -> float:
         """The logarithm of one estimate."""
+
+
+SAMPLERS: tuple[Callable[[Target, np.random.Generator], Sampler], ...] = (
+    Tempering,
+    Annealing,
+    Walking,
+)
 
 
 @dataclass
@@ -139,13 +148,12 @@ class _Sampling:
         rng = np.random.default_rng(self.run.stream("rare"))
         work, trial = _planned_work() // PLANNED, min(TRIAL, self.run.samples or TRIAL)
         # A deterministic policy is one path, which suits a walk, and its values have wide plateaus.
-        rows = [system.start, *(row for some in system.rows for row in some)]
-        one_path = all(len(row.moves) <= 1 for row in rows)
-        for kind in (Walking, Tempering) if one_path else (Tempering, Walking):
+        one_path = system.certain and len(system.start.moves) <= 1
+        for kind in reversed(SAMPLERS) if one_path else SAMPLERS:
             sampler = kind(target, rng)
             if sampler.prepare(work):
                 self.tried.append(Repeats(sampler))
-                self._repeat(self.tried[-1], target, lambda some: len(some.logarithms) >= trial)
+                self._repeat(self.tried[-1], target, lambda some: _judged(some, trial))
                 if self.tried[-1].error <= PROMISING:
                     break
         best = _best(self.tried)
@@ -156,7 +164,7 @@ class _Sampling:
     def _repeat(self, repeats: Repeats, target: Target, enough: Callable[[Repeats], bool]) -> None:
         """Add repeats until there are enough. They run in threads, and are taken in order."""
         running: deque[Future[tuple[float, int]]] = deque()
-        ended, kind = threading.Event(), 1 + isinstance(repeats.sampler, Walking)
+        ended, kind = threading.Event(), 1 + SAMPLERS.index(type(repeats.sampler))
         try:
             while not enough(repeats):
                 while len(running) < min(self.run.workers.jobs, cores()):
@@ -212,6 +220,14 @@ def _best(tried: list[Repeats]) -> Repeats | None:
     """The repeats whose mean is most surely large, as unbiased estimates fail by being small."""
     found = [some for some in tried if some.log_mean > -math.inf]
     return max(found, key=lambda some: some.log_mean - 3 * min(some.error, 1), default=None)
+
+
+def _judged(repeats: Repeats, trial: int) -> bool:
+    """Whether a sampler's trial is over: it has had its repeats, or a few are far apart."""
+    logarithms = repeats.logarithms
+    if len(logarithms) >= trial:
+        return True
+    return len(logarithms) >= INDICATIVE and min(logarithms) <= max(logarithms) - HOPELESS
 
 
 def _enough(repeats: Repeats, run: Run) -> bool:

@@ -93,6 +93,12 @@ def call(kernel: Callable[..., T], stack: RowStack, *arguments: object) -> T:
         raise
 
 
+def prior_of(system: System) -> Floats:
+    """For each row, the share of its state's policies that take it."""
+    states = zip(system.rows, system.options, strict=True)
+    return np.array([row.copies / options for rows, options in states for row in rows])
+
+
 def stack_of(system: System) -> RowStack:
     """A system's rows in floats, with room above them for those that elimination derives."""
     table, states = FloatSystem.of(system), len(system.rows)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpd_exact.estimators.rare.kernels import MISSED, Walk, complete, greedy_rows, walk_on
-from bpd_exact.estimators.rare.target import SLICE, Target, call, copied, stack_of
+from bpd_exact.estimators.rare.target import SLICE, Target, call, copied, prior_of, stack_of
 from bpd_exact.model.loops import end_components
 from bpd_exact.model.system import END, System
 from bpd_exact.solving.floats import TINY, Floats, Indices
@@ -49,14 +49,13 @@ class Walking:
         rows = [list(some) for some in system.rows]
         for state in idle:
             rows[state].append(END._replace(copies=0))
-        self._stack = stack_of(System(system.start, rows))
+        system = System(system.start, rows)
+        self._stack, self._uniform = stack_of(system), prior_of(system)
         self._first, self._widths = self._stack.first[:-1], np.diff(self._stack.first)
-        copies = np.array([row.copies for some in rows for row in some], float)
-        self._uniform = copies / np.repeat(np.add.reduceat(copies, self._first), self._widths)
         self._proposal = self._uniform.copy()
         self._starts = np.array(list(system.start.moves), np.int64)
         self._witness, self._verdict = np.zeros(len(rows), np.int64), MISSED
-        self._greedy = np.zeros(len(copies), np.bool_)
+        self._greedy = np.zeros(len(self._uniform), np.bool_)
         self._work = self.draws = 0
 
     def prepare(self, work: int) -> bool:
