@@ -75,7 +75,9 @@ def ask(question: Question, path: Path, seconds: float) -> tuple[str, list[str]]
     if estimate and not estimate["guaranteed"]:
         unguaranteed = interval_text(interval_of(estimate["gpd_interval"]))
         unguaranteed += ", trusted" if estimate["trusted"] else ", not trusted"
-    around = f"{interval_text(guaranteed)}, {estimate['method']}" if guaranteed else ""
+    around = interval_text(guaranteed) if guaranteed else ""
+    if guaranteed and estimate["guaranteed"]:
+        around += f", {estimate['method']}"
     shown_ratio = f"{float(ratio):.3g}" if ratio < 1000 else "over 1000"
     return verdict, [interval_text((least, most)), around, shown_ratio, unguaranteed, *cost]
 

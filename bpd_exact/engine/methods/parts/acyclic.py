@@ -22,24 +22,57 @@ from bpd_exact.runtime.deadline import check
 from bpd_exact.runtime.jit import kernel
 
 Floats = NDArray[np.float64]
+Cells = NDArray[np.uint32]
 
 LATER_POLICIES = 1 << 10  # The most policies of the later states.
-AT_ONCE = 1 << 15  # Policies, whose regrets should stay in the processor's cache.
+AT_ONCE = 1 << 15  # Policies, whose cells should stay in the processor's cache.
 CELLS = 1 << 16  # In the reach.
+BEYOND = CELLS + 1  # The cell of every regret that is surely beyond the reach.
 SLACK = 16  # A computed regret errs by far less than so small a part of a cell.
 SHARE_ERROR_BITS = 21  # A computed share has a relative error below 2 to minus this power.
 LARGEST_REGRET, LIGHTEST_SHARE = 2**200, fmpq(1, 2**900)  # Of a row in cells, and of a policy.
 
 
 @kernel
-def _add_shares(regrets: Floats, earlier: Floats, later: Floats, shares: Floats) -> None:
-    """Add the share of each pair of an earlier and a later policy to the cell of its regret."""
-    end = float(len(shares))
+def _find_cells(passed_on: Floats, received: Floats, regrets: Floats, cells: Cells) -> None:
+    """Set ``cells[i, j]`` for earlier policy i and later policy j. ``regrets`` is scratch space.
+
+    The dot products have a multiple of four terms. BLAS is slower on products of so few.
+    """
+    for i in range(len(passed_on)):
+        for j in range(len(regrets)):
+            regrets[j] = 0.0
+        for k in range(0, len(received), 4):
+            a, b, c, d = passed_on[i, k : k + 4]
+            for j in range(len(regrets)):
+                first_two = a * received[k, j] + b * received[k + 1, j]
+                last_two = c * received[k + 2, j] + d * received[k + 3, j]
+                regrets[j] += first_two + last_two
+        for j in range(len(regrets)):
+            cells[i, j] = np.int32(regrets[j] if regrets[j] < BEYOND else BEYOND)
+
+
+@kernel
+def _add_shares(cells: Cells, earlier: Floats, later: Floats, shares: Floats) -> None:
+    """Add the share of each pair of an earlier and a later policy to its cell.
+
+    There is a multiple of four later policies. Four cells are read before any is added to, as a
+    processor may hold back each read until it knows where the writes before it go.
+    """
     for i in range(len(earlier)):
-        row, own = regrets[i], earlier[i]
-        for j in range(len(later)):
-            if row[j] < end:
-                shares[np.uint32(row[j])] += own * later[j]
+        row, own = cells[i], earlier[i]
+        for quarter in range(len(later) // 4):
+            j = 4 * quarter
+            a, b, c, d = row[j], row[j + 1], row[j + 2], row[j + 3]
+            shares[a] += own * later[j]
+            shares[b] += own * later[j + 1]
+            shares[c] += own * later[j + 2]
+            shares[d] += own * later[j + 3]
+
+
+def _in_fours(array: Floats, *axes: int) -> Floats:
+    """The array with zeros added, so that its length along each of these axes divides by four."""
+    return np.pad(array, [(0, -n % 4 if i in axes else 0) for i, n in enumerate(array.shape)])
 
 
 class AcyclicBlock:
@@ -57,7 +90,7 @@ class AcyclicBlock:
             return None
         sizes = [len(system.rows[state]) for state in order]
         cut = next(i for i in range(len(sizes) + 1) if math.prod(sizes[i:]) <= LATER_POLICIES)
-        table_bytes = 24 * math.prod(sizes[:cut]) * (len(sizes) - cut + 2)
+        table_bytes = 24 * math.prod(sizes[:cut]) * (len(sizes) - cut + 4)
         if table_bytes > question.memory:
             return None
         best = [value for value in question.best.values if value is not None]
@@ -72,7 +105,7 @@ class AcyclicBlock:
     def __init__(self, regrets: System, cell: fmpq, cut: int) -> None:
         """In ``regrets`` no reward is negative, and every move leads to a higher state."""
         self._regrets, self._cell, self._cut = regrets, cell, cut
-        self._shares = np.zeros(CELLS + 1)
+        self._shares = np.zeros(BEYOND + 1)
         self._done = 0  # The earlier policies that are in those shares.
         self._histograms: dict[bool, Histogram] = {}
         self._lock = threading.Lock()
@@ -95,7 +128,7 @@ class AcyclicBlock:
 
     def _rounded(self, up: bool) -> Histogram:
         """The regrets are rounded one way, and their numbers of policies the other."""
-        occupied = np.flatnonzero(self._shares)
+        occupied = np.flatnonzero(self._shares[:BEYOND])
         policies, whole = self._regrets.policies, 1 << SHARE_ERROR_BITS
         weights = []
         for share in self._shares[occupied].tolist():
@@ -111,12 +144,15 @@ class AcyclicBlock:
     def _enumerate(self) -> None:
         passed_on, earlier_shares = self._earlier()
         received, later_shares = self._later()
+        passed_on, received = _in_fours(passed_on, 1), _in_fours(received, 0, 1)
+        later_shares = _in_fours(later_shares, 0)
         many = AT_ONCE // len(later_shares)
+        regrets, cells = np.empty(len(later_shares)), np.empty((many, len(later_shares)), np.uint32)
         while self._done < len(earlier_shares):
             check()
             some = slice(self._done, self._done + many)
-            regrets = passed_on[some] @ received
-            _add_shares(regrets, earlier_shares[some], later_shares, self._shares)
+            _find_cells(passed_on[some], received, regrets, cells)
+            _add_shares(cells, earlier_shares[some], later_shares, self._shares)
             self._done += many
 
     def _earlier(self) -> tuple[Floats, Floats]:
