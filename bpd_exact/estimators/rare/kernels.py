@@ -279,8 +279,9 @@ def complete(stack: RowStack, picks: Indices, free: Indices, tau: float, ties: b
     """Policy iteration on the ``free`` states, until ``picks`` clears tau or cannot."""
     first, ends, _, _, pays, pivots = stack[:6]
     states = len(first) - 1
+    zero = int(first[0])  # For a literal 0, Numba would compile _eliminate a second time.
     for _ in range(ROUNDS):
-        start = _eliminate(stack, picks, 0, 0, states, 0, states, first[states] + 1)
+        start = _eliminate(stack, picks, zero, zero, states, zero, states, first[states] + 1)
         found = verdict(pays[start, GAIN], pays[start, LOSS], tau, ties)
         if found == HIT:
             return HIT
@@ -305,7 +306,7 @@ def complete(stack: RowStack, picks: Indices, free: Indices, tau: float, ties: b
 @compiled
 def greedy_rows(stack: RowStack, picks: Indices) -> Flags:
     """Make ``picks`` a best policy, and mark the rows that are as good as its own."""
-    complete(stack, picks, np.ones_like(picks), np.inf, False)
+    complete(stack, picks, np.ones_like(picks), np.inf, np.bool_(False))
     greedy = np.zeros(stack.first[-1], np.bool_)
     for state in range(len(picks)):
         best = stack.pays[stack.pivots[state], GAIN] - stack.pays[stack.pivots[state], LOSS]
