@@ -2,8 +2,6 @@
 
 import json
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import bpd_exact as bpd
 from proofs_check import Case, Comparison, check_claims, claim, load_plugin, policies, report_files
 from proofs_check.cli.main import main
 from proofs_check.reports import formulas
+from tests.latex import compile_if_possible
 
 PLUGIN = Path(__file__).parents[2] / "benchmarks" / "conjectures.py"
 READ = ("report.html", "report.md", "counterexamples/mine.tex")
@@ -91,11 +90,7 @@ def test_mathematics_is_kept_in_latex_and_names_are_text(files, tmp_path):
     snippet = files["counterexamples/mine.tex"]
     assert r"$\gamma < 1$, then $\|V^{\pi}\|_\infty \le \frac{1}{1-\pi }$: 5\% of \$1" in snippet
     assert r"\input" not in snippet and r"\textsubscript" not in snippet
-    if shutil.which("pdflatex"):
-        opening = r"\documentclass{article}\usepackage{longtable,tikz}\begin{document}"
-        (tmp_path / "a.tex").write_text(f"{opening}\n{snippet}\\end{{document}}", encoding="utf-8")
-        command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
-        subprocess.run(command, cwd=tmp_path, check=True)
+    compile_if_possible(snippet, ["longtable", "tikz"], tmp_path)
 
 
 def test_html_and_markdown_stay_safe(files):

@@ -1,6 +1,4 @@
 import json
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -9,6 +7,7 @@ import pytest
 
 import bpd_exact as bpd
 from proofs_check import PAPER_CLAIMS, Case, check_claims, replay, report_files
+from tests.latex import compile_if_possible
 
 NAMES = ["<script>alert(1)</script>", r"\input{x} 50% $_^~#&", "a|b\n[c](d) *e*", 'é中"`']
 
@@ -40,11 +39,7 @@ def test_names_stay_text_in_markdown(files):
 def test_names_stay_text_in_latex(files, tmp_path):
     snippet = files["counterexamples/gpd-ties.tex"]
     assert r"{\textbackslash{}input\{x\} 50\% \$\_\textasciicircum{}" in snippet
-    if shutil.which("pdflatex"):
-        opening = r"\documentclass{article}\usepackage{longtable,tikz}\begin{document}"
-        (tmp_path / "a.tex").write_text(f"{opening}\n{snippet}\\end{{document}}", encoding="utf-8")
-        command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
-        subprocess.run(command, cwd=tmp_path, check=True)
+    compile_if_possible(snippet, ["longtable", "tikz"], tmp_path)
 
 
 def test_the_model_survives_in_both_files(files, tmp_path):

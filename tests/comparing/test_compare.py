@@ -2,7 +2,6 @@ import csv
 import json
 import math
 import shlex
-import shutil
 import subprocess
 import time
 from dataclasses import replace
@@ -16,6 +15,7 @@ import bpd_exact as bpd
 from bpd_exact.cli.main import main
 from bpd_exact.comparing import measuring
 from bpd_exact.runtime.deadline import current
+from tests.latex import has_packages
 
 NEEDLE = "chain:n={},right=0,left=0"  # Only going right everywhere pays, so GPD is 2^-n.
 SAMPLE = bpd.Estimate(
@@ -166,7 +166,7 @@ def test_names_stay_text_in_every_file(undecided):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.skipif(not has_packages(["booktabs"]), reason="needs TeX with booktabs")
 def test_the_latex_compiles(undecided):
     run(f"{undecided} 'no_such$.json' --tau range:90% --tau -1e-9 --latex table.tex")
     preamble = r"\documentclass{article}\usepackage{booktabs}"

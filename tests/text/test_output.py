@@ -1,6 +1,5 @@
 import csv
 import math
-import shutil
 import subprocess
 from fractions import Fraction
 from xml.etree import ElementTree
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 
 import bpd_exact as bpd
 from bpd_exact.numbers.numerals import densities_text, interval_text
+from tests.latex import has_packages
 
 HOSTILE = r"=_a$\frac{$ & 5% #1 <b>~^|--[x] \input{y}"
 
@@ -106,7 +106,7 @@ def test_html_keeps_names_as_text_and_cuts_long_tables():
     assert ("<b>" in page, page.count("<tr>"), "(61 rows)" in page) == (False, 32, True)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.skipif(not has_packages(["booktabs", "longtable"]), reason="needs TeX with booktabs")
 def test_latex_compiles_and_prints_names_as_they_are(tmp_path):
     sampled = bpd.Curve(bpd.estimate_many(bpd.random_mdp(6), [3, 4], samples=50), label="é τ≤1")
     bpd.save_curves([steps(label=HOSTILE), sampled], tmp_path / "short.tex")
