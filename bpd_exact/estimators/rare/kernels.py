@@ -306,7 +306,8 @@ def complete(stack: RowStack, picks: Indices, free: Indices, tau: float, ties: b
 @compiled
 def greedy_rows(stack: RowStack, picks: Indices) -> Flags:
     """Make ``picks`` a best policy, and mark the rows that are as good as its own."""
-    complete(stack, picks, np.ones_like(picks), np.inf, np.bool_(False))
+    ties = bool(0)  # For a literal False, Numba would compile ``complete`` a second time.
+    complete(stack, picks, np.ones_like(picks), np.inf, ties)
     greedy = np.zeros(stack.first[-1], np.bool_)
     for state in range(len(picks)):
         best = stack.pays[stack.pivots[state], GAIN] - stack.pays[stack.pivots[state], LOSS]
