@@ -1,6 +1,5 @@
 """Each method, forced, against the reference enumerator."""
 
-import itertools
 import os
 import random
 from collections import Counter
@@ -27,7 +26,6 @@ from bpd_exact.model.numbering import system_of
 from bpd_exact.model.space import PolicySpace
 from bpd_exact.numbers.rationals import from_flint, to_flint
 from bpd_exact.solving.completion import optimum
-from bpd_exact.solving.linear import policy_value
 from bpd_exact.solving.reduction import reduce
 from tests.effort import cases
 from tests.engine.running import MEMORY, expected, finished, spread, truth
@@ -96,11 +94,10 @@ def test_kernel_with_and_without_lanes(mdp, data, budget, tier, leaves, error):
 def test_kernel_on_deeper_trees(states, actions, gamma, monkeypatch):
     monkeypatch.setattr(precision, "SWITCHED_ERROR", 1)  # Switches wherever their bound holds.
     mdp = bpd.random_mdp(states, actions, branching=4, seed=states, gamma=gamma)
-    system, policies = system_of(mdp), itertools.product(range(actions), repeat=states)
-    values = sorted(from_flint(policy_value(system, picks)) for picks in policies)
+    values = sorted(value for _, value in bpd.enumerate_policies(mdp))
     near = Fraction(1, 10**30)
     taus = sorted({v + d for v in values[:: len(values) // 3] for d in (-near, 0, near)})
-    reduced = reduce(system)
+    reduced = reduce(system_of(mdp))
     right = truth(values, taus)
     for chosen in [slice(None), slice(4, 5)]:
         method = kernel_for(reduced.system, Bins(list(map(to_flint, taus[chosen])), 0))
